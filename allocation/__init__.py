@@ -1,0 +1,1 @@
+"""Who gets which value: the hash, the buckets and the served values."""

@@ -1,0 +1,1 @@
+"""The service: storage, ingest, jobs, API, pages, command line and client."""
