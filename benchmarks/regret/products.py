@@ -1,0 +1,186 @@
+"""Simulated products whose best values are known exactly.
+
+    h_i     parameter i's signed root loss: zero at its best position (see curves.py)
+    A       [P, P] coupling: ones on the diagonal, positive definite
+    regret  h' A h, which is 0 at the best values and 1 at the start
+
+Stations assign independently, so the mean regret over all users is E[h]' A E[h] + sum Var(h_i).
+"""
+
+import hashlib
+import zlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from analysis.arrays import Floats
+from analysis.space import Space
+from benchmarks.regret.curves import PEAKED, Curve, draw_curve, draw_space
+
+MONTHS = 12
+SIZES = (3, 10, 30, 100)
+NOISES = (0.015, 0.05, 0.15)
+FIRST_TUNING_SEED = 1000
+GUARDRAIL_LIMIT = 0.5
+"""Going all the way to the best values costs the guardrail 1."""
+GUARDRAIL_NOISE = 2.0
+"""As a multiple of the objective's noise."""
+
+
+@dataclass(frozen=True)
+class Family:
+    shapes: tuple[str, ...] = (*PEAKED, "skewed", "bump", "saturating", "s_curve", "bound")
+    spaces: tuple[str, ...] = ("linear", "linear", "linear", "integer", "log")
+    idle: float = 1 / 3
+    """The share of parameters that do nothing."""
+    paired: float = 0.0
+    """The share of the others that interact with one partner."""
+    spread: float = 1.2
+    """The standard deviation of log importance."""
+    duplicates: int = 0
+    drift: float = 0.0
+    """The standard deviation of a peak's speed, in ranges a month."""
+    starts_at_best: bool = False
+    guarded: bool = False
+
+
+FAMILIES = {
+    "mixed": Family(paired=1 / 3),
+    "skewed": Family(shapes=("skewed",)),
+    "bumps": Family(shapes=("bump",)),
+    "saturating": Family(shapes=("saturating",)),
+    "s_curves": Family(shapes=("s_curve",)),
+    "bound": Family(shapes=("bound",)),
+    "integer": Family(spaces=("integer",)),
+    "log": Family(spaces=("log",)),
+    "pairs": Family(shapes=PEAKED, paired=1),
+    "duplicates": Family(shapes=("parabola",), spaces=("linear",), duplicates=5),
+    "flat": Family(shapes=("flat_s_curve", "flat_convex")),
+    "drift": Family(shapes=PEAKED, drift=0.02),
+    "optimal": Family(shapes=PEAKED, starts_at_best=True),
+    "nothing": Family(idle=1),
+    "guardrail": Family(shapes=("parabola", "skewed"), spaces=("linear",), idle=0, spread=0.5, guarded=True),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """Methods take values as [P] or [P, n], and answer in units of the start-to-best gap."""
+
+    family: str
+    seed: int
+    noise: float
+    """The standard error of the mean over one month's full traffic."""
+    gap: float
+    """One unit, as a fraction of the metric. Tuners see only fractions."""
+    curves: tuple[Curve, ...]
+    coupling: Floats
+    costs: Floats | None = None
+    """[P]: the guardrail's rise per unit of position, if there is a guardrail."""
+
+    @property
+    def spaces(self) -> list[Space]:
+        return [curve.space for curve in self.curves]
+
+    @property
+    def start(self) -> Floats:
+        return np.array([curve.start for curve in self.curves])
+
+    def best(self, month: int = 0) -> Floats:
+        return np.array([curve.space.value(curve.best(month)) for curve in self.curves])
+
+    def positions(self, values: Floats) -> Floats:
+        return np.array([space.position(row) for space, row in zip(self.spaces, values, strict=True)])
+
+    def roots(self, values: Floats, month: int = 0) -> Floats:
+        rows = zip(self.curves, self.positions(values), strict=True)
+        return np.array([curve.root(row, month) for curve, row in rows])
+
+    def regret(self, values: Floats, month: int = 0) -> Floats:
+        """Of serving each column of values to everybody."""
+        roots = self.roots(values, month)
+        return (roots * (self.coupling @ roots)).sum(axis=0)
+
+    def bucket_regret(self, served: Floats, month: int = 0) -> Floats:
+        """[P, 3]: each bucket's mean regret, over all the other stations' buckets."""
+        roots = self.roots(served, month)
+        mean = roots.mean(axis=1)
+        offset = roots - mean[:, None]
+        pull, variance = self.coupling @ mean, roots.var(axis=1)
+        return mean @ pull + 2 * pull[:, None] * offset + offset**2 + (variance.sum() - variance)[:, None]
+
+    def pair_regret(self, served: Floats, month: int = 0) -> Floats:
+        """[P, P]: (high·high − high·low − low·high + low·low) / 4. The diagonal has no meaning."""
+        roots = self.roots(served, month)
+        span = roots[:, 2] - roots[:, 0]
+        return self.coupling * np.outer(span, span) / 2
+
+    def harm(self, values: Floats) -> Floats:
+        """Each parameter's part of the guardrail's rise since the start."""
+        return (self.costs * (self.positions(values).T - self.positions(self.start))).T
+
+    def allowed_gain(self) -> float:
+        """The largest gain within the guardrail's limit: min over λ of max(gain − λ·(harm − limit)).
+
+        The bound is tight because guarded products have convex losses and no interactions.
+        """
+        grid = np.linspace(0, 1, 1001)
+        prices = np.linspace(0, 3, 151)[:, None]
+        least = sum(
+            (curve.root(grid) ** 2 + prices * cost * (grid - start)).min(axis=1)
+            for curve, cost, start in zip(self.curves, self.costs, self.positions(self.start), strict=True)
+        )
+        return float((1 - least + prices[:, 0] * GUARDRAIL_LIMIT).min())
+
+    def random(self) -> np.random.Generator:
+        """A fresh source of measurement noise, apart from the one that drew the product."""
+        return np.random.default_rng([self.seed, len(self.curves), zlib.crc32(self.family.encode()), 1])
+
+    def fingerprint(self) -> str:
+        """Changes whenever the product would answer differently, so that kept results can be checked."""
+        probes = np.array([[space.value(at) for at in np.linspace(0, 1, 7)] for space in self.spaces])
+        answers = [
+            self.regret(np.roll(probes, 1, axis=1), MONTHS),
+            self.bucket_regret(probes[:, 1::2]).ravel(),
+        ]
+        numbers = np.concatenate([[self.noise, self.gap], self.start, probes.ravel(), *answers])
+        return hashlib.sha256(" ".join(f"{number:.5g}" for number in numbers).encode()).hexdigest()[:12]
+
+
+def make_product(family: str, size: int, noise: float, seed: int) -> Product:
+    """The same family, size and seed give the same curves at every noise.
+
+    A product that starts at its best keeps the unit it would have had from an ordinary start.
+    Where nothing matters, regret is always 0 and the unit only sets the noise.
+    """
+    kind = FAMILIES[family]
+    rng = np.random.default_rng([seed, size, zlib.crc32(family.encode())])
+    gap = float(10 ** rng.uniform(-2, -1))
+    curves = [
+        draw_curve(rng, str(rng.choice(kind.shapes)), draw_space(rng, rng.choice(kind.spaces)))
+        for _ in range(size)
+    ]
+    live = rng.permutation(size)[: max(size - round(size * kind.idle), kind.duplicates)]
+    importance = np.zeros(size)
+    importance[live] = rng.lognormal(0, kind.spread, len(live))
+    coupling = np.eye(size)
+    pairs = int(len(live) * kind.paired / 2 + rng.uniform())
+    for one, other in list(zip(live[::2], live[1::2], strict=False))[:pairs]:
+        coupling[one, other] = coupling[other, one] = rng.choice([-1, 1]) * rng.uniform(0.3, 0.7)
+    if kind.duplicates:
+        twins = live[: kind.duplicates]
+        importance[twins] = importance[live].mean()
+        coupling[np.ix_(twins, twins)] = 0.95 + 0.05 * np.eye(len(twins))
+    if len(live):
+        importance /= np.sqrt(importance) @ coupling @ np.sqrt(importance)
+    curves = [
+        replace(curve.costing(loss), drift=rng.normal(0, kind.drift))
+        for curve, loss in zip(curves, importance, strict=True)
+    ]
+    if kind.starts_at_best:
+        curves = [replace(curve, start=curve.space.value(curve.best())) for curve in curves]
+    product = Product(family, seed, noise, gap, tuple(curves), coupling)
+    if kind.guarded:
+        journey = product.positions(product.best()) - product.positions(product.start)
+        product = replace(product, costs=importance / journey)
+    return product

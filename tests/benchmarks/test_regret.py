@@ -1,0 +1,113 @@
+"""The simulated products have the optimum, gap and noise that they state."""
+
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+from benchmarks.regret.products import FAMILIES, GUARDRAIL_LIMIT, MONTHS, make_product
+from benchmarks.regret.stations import play, read, true_gains
+
+
+def around_start(product, step=0.15):
+    return np.array([curve.space.around(curve.start, step, step) for curve in product.curves])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_start_is_one_unit_from_a_best_that_nothing_beats(family):
+    for size, seed in [(3, 0), (3, 1), (10, 2), (30, 3)]:
+        product = make_product(family, size, 0.05, seed)
+        assert product.regret(product.start) == pytest.approx(0 if family in ("optimal", "nothing") else 1)
+        assert np.linalg.eigvalsh(product.coupling).min() > 0
+        for month in (0, MONTHS):
+            assert product.regret(product.best(month), month) == pytest.approx(0, abs=1e-9)
+        assert 0.01 <= product.gap <= 0.1
+
+
+def test_no_curve_is_better_anywhere_than_at_its_stated_best():
+    grid = np.linspace(0, 1, 201)
+    for family in ("mixed", "flat"):
+        for curve in make_product(family, 100, 0.05, 0).curves:
+            if curve.weight:  # a loss below the stated floor would be clipped to 0
+                assert (curve.root(grid[abs(grid - curve.best()) > 1e-3]) != 0).all()
+
+
+def test_a_third_do_nothing_and_peaks_are_a_fifth_of_the_range_away():
+    product = make_product("skewed", 100, 0.05, 0)
+    assert sum(curve.weight == 0 for curve in product.curves) == 33
+    distance = abs(product.positions(product.best()) - product.positions(product.start))
+    assert distance.mean() == pytest.approx(0.2, abs=0.02)
+
+
+@pytest.mark.parametrize("family", ["pairs", "duplicates", "drift"])
+def test_closed_forms_match_a_count_over_every_combination_of_buckets(family):
+    product = make_product(family, 6, 0.05, 0)
+    served = around_start(product)
+    buckets = np.array(list(itertools.product(range(3), repeat=6))).T
+    regret = product.regret(np.take_along_axis(served, buckets, axis=1), 4)
+    counted = [[regret[row == bucket].mean() for bucket in range(3)] for row in buckets]
+    assert product.bucket_regret(served, 4) == pytest.approx(np.array(counted))
+    for one, other in itertools.combinations(range(6), 2):
+        sign = (buckets[one] - 1) * (buckets[other] - 1)
+        assert product.pair_regret(served, 4)[one, other] == pytest.approx((sign * regret)[sign != 0].mean())
+    before, after = served[:, 1], served[:, 2]
+    undone = np.where(np.eye(6), before[:, None], after[:, None])
+    assert true_gains(product, before, after, 4) == pytest.approx(
+        product.regret(undone, 4) - product.regret(after, 4)
+    )
+
+
+@pytest.mark.parametrize(("family", "errors"), [("pairs", [0.05]), ("guardrail", [0.05, 0.1])])
+def test_readings_scatter_around_the_truth_as_much_as_they_say(family, errors):
+    product, runs = make_product(family, 3, 0.05, 0), 1500
+    served = around_start(product)
+    served[1, 0] = served[1, 1]
+    rng = product.random()
+    readings = [read(product, served, 0, rng, pairs=True) for _ in range(runs)]
+    effects = np.array([reading.effect for reading in readings]) / product.gap
+    stated = readings[0].covariance / product.gap**2
+    truth = product.bucket_regret(served)
+    assert effects[:, 0, 0].mean(axis=0) == pytest.approx(truth[0, 1] - truth[0, ::2], abs=0.013)
+    assert np.isnan(effects[:, 1, :, 0]).all()
+    for metric, error in enumerate(errors):
+        assert stated[0, metric] == pytest.approx(error**2 * np.array([[6, 3], [3, 6]]))
+        assert np.cov(effects[:, 0, metric].T) == pytest.approx(stated[0, metric], rel=0.2)
+        assert stated[1, metric, 1, 1] == pytest.approx(4.5 * error**2)
+        assert effects[:, 1, metric, 1].var() == pytest.approx(4.5 * error**2, rel=0.15)
+    upper = np.triu_indices(3, 1)
+    joint = np.array([reading.pairs.effect[..., 0][upper] for reading in readings]) / product.gap
+    assert joint.mean(axis=0) == pytest.approx(-product.pair_regret(served)[upper], abs=0.008)
+    assert joint.std(axis=0) == pytest.approx(readings[0].pairs.se[..., 0][upper] / product.gap, rel=0.08)
+    assert joint.std() >= 0.92 * 1.5 * 0.05
+    assert read(product, served, 0, rng, pairs=False).pairs is None
+
+
+def test_the_gain_within_the_guardrail_matches_a_constrained_search():
+    product = make_product("guardrail", 5, 0.05, 0)
+    assert product.harm(product.best()).sum() == pytest.approx(1)
+    assert (product.harm(product.best()) > 0).all()
+    top = np.array([space.maximum for space in product.spaces])
+    found = minimize(
+        lambda at: product.regret(at * top),
+        product.start / top,
+        bounds=[(0, 1)] * 5,
+        constraints={"type": "ineq", "fun": lambda at: GUARDRAIL_LIMIT - product.harm(at * top).sum()},
+    )
+    assert product.allowed_gain() == pytest.approx(1 - found.fun, abs=0.002)
+
+
+def test_a_policy_that_knows_the_answer_lives_with_one_bad_month():
+    product = make_product("mixed", 10, 0.05, 0)
+    moves = [SimpleNamespace(served=(best,) * 3, probability_of_gain=1.0) for best in product.best()]
+    year = play(product, lambda _: SimpleNamespace(moves=moves), first_steps=lambda _, value: (value,) * 3)
+    assert (year.final, year.lived, year.worst) == pytest.approx((0, 1 / MONTHS, 1))
+    assert [move.gain > 0 for move in year.moves] == [curve.weight > 0 for curve in product.curves]
+    assert [past.age for past in year.situation.history[-2:]] == [41.5, 11.5]
+
+
+def test_a_fingerprint_follows_the_product():
+    marks = [make_product("mixed", 10, *rest).fingerprint() for rest in [(0.05, 0), (0.05, 1), (0.15, 0)]]
+    assert len(set(marks)) == 3
+    assert make_product("mixed", 10, 0.05, 0).fingerprint() == marks[0]
