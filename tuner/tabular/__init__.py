@@ -1,0 +1,60 @@
+"""The one reader of users' tables: CSV, Parquet or JSON Lines in, checked and typed Arrow tables out."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from tuner.errors import InvalidInput
+from tuner.tabular.delimited import csv_cells
+from tuner.tabular.files import BATCH_BYTES, parquet_cells
+from tuner.tabular.jsonl import jsonl_cells
+from tuner.tabular.spec import Column, Format, Kind, Limits
+from tuner.tabular.values import Converter
+
+__all__ = ["Column", "Format", "Kind", "Limits", "read_batches", "read_table"]
+
+BATCH_ROWS = 1_000_000
+_READERS = {Format.CSV: csv_cells, Format.PARQUET: parquet_cells, Format.JSONL: jsonl_cells}
+_LIMITS = Limits()
+
+
+def read_batches(
+    path: Path, format: Format, columns: Sequence[Column], *, timezone: str = "UTC", limits: Limits = _LIMITS
+) -> Iterator[pa.Table]:
+    """The file's rows in order, about a million at a time.
+
+    Each table has the wanted columns that the file has, then `row`, for `format.place`. A fault is raised when
+    reading reaches it, so apply nothing before the last batch.
+    """
+    if any(column.name == "row" for column in columns):
+        raise InvalidInput("A column cannot be named row. Choose another name.")
+    read = partial(_READERS[format], path, columns, limits)
+    converter = Converter(read, format, columns, timezone, limits)
+    held: list[pa.Table] = []
+    rows = size = total = 0
+    try:
+        for cells in read():
+            if not len(cells.rows):
+                continue
+            table = converter.convert(cells)
+            if held and (rows + len(table) > BATCH_ROWS or size > BATCH_BYTES):
+                yield pa.concat_tables(held)
+                held, rows, size = [], 0, 0
+            held.append(table)
+            rows, size, total = rows + len(table), size + table.nbytes, total + table.nbytes
+            if format is Format.PARQUET:  # its footer does not tell how far repeated text unpacks
+                limits.check_size(total)
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InvalidInput(f"Cannot open {path.name}: {error.strerror}. Check the file's name.") from None
+    if not held:
+        raise InvalidInput("The file has no data rows. Check the export that made it.")
+    yield pa.concat_tables(held)
+
+
+def read_table(
+    path: Path, format: Format, columns: Sequence[Column], *, timezone: str = "UTC", limits: Limits = _LIMITS
+) -> pa.Table:
+    """All of `read_batches` at once, for files that fit in memory."""
+    return pa.concat_tables(read_batches(path, format, columns, timezone=timezone, limits=limits))

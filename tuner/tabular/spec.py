@@ -1,0 +1,141 @@
+"""What a caller asks of a table: its format, the columns it wants, and how large it may be."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import PurePath
+
+from tuner.errors import InvalidInput, TooLarge
+
+
+class Kind(StrEnum):
+    ID = "id"
+    TEXT = "text"
+    NUMBER = "number"
+    DATE = "date"
+    FLAG = "flag"
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    PARQUET = "parquet"
+    JSONL = "jsonl"
+
+    @classmethod
+    def of_media_type(cls, content_type: str | None) -> "Format":
+        """The format that a Content-Type header names.
+
+        >>> Format.of_media_type("Text/CSV; charset=utf-8").media_type
+        'text/csv'
+        """
+        name = (content_type or "").partition(";")[0].strip().lower()
+        for format, names in _MEDIA_TYPES.items():
+            if name in names.split():
+                return cls(format)
+        known = ", ".join(format.media_type for format in cls)
+        raise InvalidInput(f"Content-Type {quote(name)} does not name a table. Set it to one of {known}.")
+
+    @classmethod
+    def of_path(cls, path: PurePath | str) -> "Format":
+        """The format that a file's name ends in, before any `.gz`."""
+        name = PurePath(path).name
+        ending = PurePath(name.lower().removesuffix(".gz").removesuffix(".gzip")).suffix
+        for format, endings in _ENDINGS.items():
+            if ending in endings.split():
+                return cls(format)
+        raise InvalidInput(f"Cannot tell the format of {quote(name)}. Save it as .csv, .parquet or .jsonl.")
+
+    @property
+    def media_type(self) -> str:
+        return _MEDIA_TYPES[self].split()[0]
+
+    def place(self, row: int) -> str:
+        """How a message refers to a value of the `row` column."""
+        return f"row {row}" if self is Format.PARQUET else f"line {row}"
+
+
+_MEDIA_TYPES = {
+    "csv": "text/csv application/csv text/x-csv text/tab-separated-values text/tsv text/plain"
+    " application/vnd.ms-excel",  # what browsers on Windows call a .csv
+    "parquet": "application/vnd.apache.parquet application/parquet application/x-parquet",
+    "jsonl": "application/x-ndjson application/ndjson application/jsonl application/x-jsonl"
+    " application/jsonlines application/x-jsonlines",
+}
+_ENDINGS = {"csv": ".csv .tsv .tab .txt", "parquet": ".parquet .parq .pq", "jsonl": ".jsonl .ndjson .json"}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    required: bool = True
+    blank_ok: bool = False
+    choices: tuple[str, ...] = ()
+    minimum: float | None = None
+    whole: bool = False
+
+
+@dataclass(frozen=True)
+class Limits:
+    size: int = 8 << 30  # bytes after decompression
+    expansion: int = 500  # how many times its own size a gzip file may unpack to, once past 64 MiB
+    columns: int = 2_000
+    line: int = 1 << 20  # characters
+    field: int = 1_000  # bytes in a value of a wanted column
+    nesting: int = 32  # levels of a JSON value
+
+    def check_size(self, size: int) -> None:
+        if size > self.size:
+            raise TooLarge(f"The file unpacks to over {self.size:,} bytes. Split it, for example by date.")
+
+    def check_columns(self, count: int) -> None:
+        if count > self.columns:
+            raise TooLarge(
+                f"The file has over {self.columns:,} columns. Leave out the ones it does not need."
+            )
+
+
+def quote(value: object) -> str:
+    """A user's value, short and printable enough for a message."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def fold(name: str) -> str:
+    """A name without the differences that people do not mean.
+
+    >>> fold(" Unit  ID")
+    'unit_id'
+    """
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+def match_names(names: Iterable[str], columns: Sequence[Column], where: str) -> dict[str, str]:
+    """The file's own name for each wanted column that it has."""
+    exact = {column.name for column in columns}
+    folded = {fold(column.name): column.name for column in columns}
+    found: dict[str, str] = {}
+    for name in names:
+        wanted = name if name in exact else folded.get(fold(name))
+        if wanted in found:
+            raise InvalidInput(
+                f"{where}: {quote(found[wanted])} and {quote(name)} both mean {wanted}. Remove or rename one."
+            )
+        if wanted is not None:
+            found[wanted] = name
+    return found
+
+
+def require(names: Sequence[str], found: Iterable[str], columns: Sequence[Column]) -> None:
+    """Refuse a file whose `names` lack a required column, or every wanted one."""
+    present = set(found)
+    missing = [column.name for column in columns if column.required and column.name not in present]
+    if not present and not missing:
+        missing = [column.name for column in columns]
+    if missing:
+        has = ", ".join(map(quote, names[:30])) + (f" and {len(names) - 30} more" if names[30:] else "")
+        raise InvalidInput(
+            f"The file has no column {', '.join(missing)}. It has {has or 'none'}. Add or rename the column."
+        )
