@@ -1,0 +1,36 @@
+"""The default policy: move to the best posterior mean, and choose steps by the value of information."""
+
+import numpy as np
+
+from analysis.policy.beliefs import Beliefs, believe
+from analysis.policy.moves import Options, choose, tried_values
+from analysis.policy.proposal import Proposal, describe
+from analysis.policy.situation import Situation
+from analysis.policy.steps import next_steps
+from analysis.space import Served
+
+MINIMUM_GAIN = 0.01
+"""In standard errors of a bucket's mean."""
+CAUTION = 0.1
+
+
+def adaptive(situation: Situation) -> Proposal:
+    beliefs = believe(situation)
+    stations = range(len(situation.stations))
+    choice = choose(beliefs, [_options(beliefs, i) for i in stations])
+    return describe(beliefs, choice, [next_steps(beliefs, i, choice.values) for i in stations])
+
+
+def resize(situation: Situation) -> tuple[Served, ...]:
+    """The next steps when every current value is held."""
+    beliefs, values = believe(situation), [station.served.current for station in situation.stations]
+    return tuple(next_steps(beliefs, i, values) for i in range(len(values)))
+
+
+def _options(beliefs: Beliefs, index: int) -> Options:
+    noise = beliefs.surface().noise[index]
+    values = tried_values(beliefs, index)[: 1 if np.isnan(noise) else None]
+    effects = beliefs.effects(index, values)
+    gains = effects.mean(axis=1) - CAUTION * effects.std(axis=1)
+    gains[1:] -= MINIMUM_GAIN * noise
+    return Options(values, gains)

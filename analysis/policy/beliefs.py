@@ -1,0 +1,98 @@
+"""What the history says about every parameter's curve, on every metric."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.arrays import Floats
+from analysis.policy.curves import fit_objective
+from analysis.policy.grid import Grid, spline_weights
+from analysis.policy.interactions import Interactions, fit_interactions
+from analysis.policy.readings import gather
+from analysis.policy.side_effects import fit_side_effects
+from analysis.policy.situation import Situation
+
+Z95 = 1.96
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The effect of each value against the current one, with a 95% band. The others stay as they are."""
+
+    values: Floats
+    mean: Floats
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True)
+class Change:
+    """A relative change in one metric, with a 95% interval. Exactly no effect does not count as a gain."""
+
+    mean: float
+    sd: float
+    lower: float
+    upper: float
+    probability_of_gain: float
+
+
+@dataclass(frozen=True)
+class Surface:
+    """One metric's posterior."""
+
+    curves: Floats
+    """[P, draws, knots]"""
+    pairs: Interactions
+    noise: Floats
+    """[P]: the standard error of a bucket's mean in the next period. NaN if never measured."""
+
+
+class Beliefs:
+    """The posterior, held as seeded draws. A metric is fitted when it is first asked for."""
+
+    def __init__(self, situation: Situation) -> None:
+        self.situation = situation
+        self.grid = Grid(situation)
+        self._surfaces: dict[int, Surface] = {}
+
+    def surface(self, metric_index: int = 0) -> Surface:
+        if metric_index not in self._surfaces:
+            pairs = fit_interactions(self.situation, self.grid, metric_index)
+            readings = gather(self.situation, self.grid, pairs, metric_index)
+            if not readings:
+                curves = np.zeros((0, 1, len(spline_weights(0.0))))
+            elif metric_index == 0:
+                curves = fit_objective(readings, self.grid)
+            else:
+                curves = fit_side_effects(readings, self.grid, self.surface().curves)
+            self._surfaces[metric_index] = Surface(curves, pairs, np.array([r.noise for r in readings]))
+        return self._surfaces[metric_index]
+
+    def effects(self, station_index: int, values: Floats | Sequence[float], metric_index: int = 0) -> Floats:
+        """[values, draws]: the effect of moving one station alone from its current value."""
+        weights = spline_weights(self.grid.places(values, station_index))
+        weights -= spline_weights(self.grid.current[station_index])
+        return np.asarray(weights @ self.surface(metric_index).curves[station_index].T)
+
+    def curve(self, station_index: int, metric_index: int = 0) -> Curve:
+        station = self.situation.stations[station_index]
+        values = np.unique([*map(station.space.value, np.linspace(0, 1, 41)), *station.served])
+        draws = self.effects(station_index, values, metric_index)
+        mean = draws.mean(axis=1)
+        lower, upper = np.quantile(draws, [0.025, 0.975], axis=1)
+        return Curve(values, mean, np.minimum(lower, mean), np.maximum(upper, mean))
+
+    def change(self, before: Sequence[float], after: Sequence[float], metric_index: int = 0) -> Change:
+        """The effect of changing every parameter at once, interactions included."""
+        surface, old, new = self.surface(metric_index), self.grid.places(before), self.grid.places(after)
+        weights = np.nan_to_num(spline_weights(new) - spline_weights(old))
+        added, variance = surface.pairs.change(*np.nan_to_num([old, new] - self.grid.current))
+        draws = (surface.curves @ weights[:, :, None]).sum(axis=(0, 2)) + added
+        mean, sd = float(draws.mean()), float(np.sqrt(draws.var() + variance))
+        draws += np.sqrt(variance) * np.random.default_rng(2).standard_normal(len(draws))
+        return Change(mean, sd, mean - Z95 * sd, mean + Z95 * sd, float((draws > 0).mean()))
+
+
+def believe(situation: Situation) -> Beliefs:
+    return Beliefs(situation)

@@ -1,0 +1,138 @@
+"""The joint move: the values with the best expected gain that the guardrails allow."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from analysis.arrays import Floats
+from analysis.policy.beliefs import Z95, Beliefs
+from analysis.policy.guardrails import GuardrailTotal, check, forecast
+from analysis.policy.situation import Guardrail
+from analysis.space import Space
+
+
+@dataclass(frozen=True)
+class Options:
+    """The values one station may move to, the current one first, and what each is worth alone."""
+
+    values: Floats
+    gains: Floats
+
+
+@dataclass(frozen=True)
+class Choice:
+    values: list[float]
+    wanted: list[float]
+    """What would have been chosen without guardrails."""
+    binding: GuardrailTotal | None = None
+    """The guardrail that `wanted` would have passed."""
+
+
+@lru_cache(maxsize=1024)
+def ladder(space: Space) -> Floats:
+    """Servable values a hundredth of the range apart."""
+    return np.unique([space.value(position) for position in np.linspace(0, 1, 101)])
+
+
+def tried_values(beliefs: Beliefs, index: int) -> Floats:
+    """The current value, then values within both the bounds and the range that units have been served."""
+    station = beliefs.situation.stations[index]
+    served = np.ravel([period.values[index] for period in beliefs.situation.history])
+    served = served[np.isfinite(served)]
+    if not station.movable or not len(served):
+        return np.array([station.served.current])
+    space = station.space
+    values = np.union1d(ladder(space), np.append(served, station.start))
+    allowed = (values >= max(served.min(), space.minimum)) & (values <= min(served.max(), space.maximum))
+    allowed &= (values != station.served.current) & ((values == values.round()) | (not space.integer))
+    return np.append(station.served.current, values[allowed])
+
+
+def choose(beliefs: Beliefs, options: list[Options]) -> Choice:
+    """Climb one station at a time. While a guardrail is past its limit, raise the price of harming it."""
+    search = _Search(beliefs, options)
+    search.climb(sweeps=30)
+    wanted = search.values()
+    over = [total for total in forecast(beliefs, wanted).guardrails if total.bound > total.guardrail.limit]
+    if not over:
+        return Choice(wanted, wanted)
+
+    budgets = [_Budget(beliefs, guardrail, search) for guardrail in beliefs.situation.guardrails]
+    stake = sum(float(np.ptp(o.gains)) for o in options) + 1e-12
+    for _ in range(60):
+        spent = [budget for budget in budgets if budget.bound() > budget.limit]
+        if not spent:
+            break
+        for budget in spent:
+            budget.price = 1.3 * budget.price or 0.002 * stake / budget.bound()
+        search.climb(budgets, sweeps=1)
+    # Prices rise in jumps, so some of the allowance may be left. Spend it.
+    for budget in budgets:
+        budget.price, budget.ceiling = 0.0, max(budget.limit, budget.bound())
+    search.climb(budgets, sweeps=2)
+
+    values = search.values()
+    if any(check(beliefs, guardrail, values).breached for guardrail in beliefs.situation.guardrails):
+        values = [float(o.values[0]) for o in options]
+    return Choice(values, wanted, over[0])
+
+
+class _Search:
+    def __init__(self, beliefs: Beliefs, options: list[Options]) -> None:
+        grid = beliefs.grid
+        self.options, self.pairs = options, beliefs.surface().pairs.mean
+        self.offsets = [grid.places(o.values, i) - grid.current[i] for i, o in enumerate(options)]
+        self.chosen = [0] * len(options)
+        self.offset = np.zeros(len(options))
+
+    def values(self) -> list[float]:
+        return [float(o.values[k]) for o, k in zip(self.options, self.chosen, strict=True)]
+
+    def climb(self, budgets: "list[_Budget] | None" = None, *, sweeps: int) -> None:
+        order = np.argsort([-o.gains.max() for o in self.options], kind="stable")
+        for _ in range(sweeps):
+            before = list(self.chosen)
+            for i in order:
+                worth = self.options[i].gains + self.offsets[i] * (self.pairs[i] @ self.offset)
+                for budget in budgets or ():
+                    worth = worth - budget.charge(i)
+                best = int(worth.argmax())
+                if worth[best] > worth[self.chosen[i]]:
+                    for budget in budgets or ():
+                        budget.draws = budget.draws + budget.shift(i)[best]
+                    self.chosen[i], self.offset[i] = best, self.offsets[i][best]
+            if self.chosen == before:
+                break
+
+
+class _Budget:
+    """Draws of one guardrail's total harm, kept up to date as the search changes one station at a time."""
+
+    def __init__(self, beliefs: Beliefs, guardrail: Guardrail, search: _Search) -> None:
+        self.search, self.price, self.ceiling = search, 0.0, np.inf
+        sign, metric, stations = guardrail.direction, guardrail.metric, beliefs.situation.stations
+        self.pairs = sign * beliefs.surface(metric).pairs.mean
+        self.harms = [sign * beliefs.effects(i, o.values, metric) for i, o in enumerate(search.options)]
+        draws = sum(
+            self.harms[i][search.chosen[i]] - sign * beliefs.effects(i, [station.start], metric)[0]
+            for i, station in enumerate(stations)
+        )
+        total = check(beliefs, guardrail, search.values())
+        self.draws: Floats = np.asarray(draws - np.mean(draws) + sign * total.total.mean)
+        # The draws leave out the doubt about interactions, so set that much of the limit aside.
+        self.limit = max(guardrail.limit - max(total.bound - self.bound(), 0.0), 0.0) * (1 - 1e-9) + 1e-15
+
+    def bound(self) -> float:
+        return float(self.draws.mean() + Z95 * self.draws.std())
+
+    def shift(self, i: int) -> Floats:
+        """[options, draws]: what each of station i's options would add to the total."""
+        search = self.search
+        paired = (search.offsets[i] - search.offset[i]) * (self.pairs[i] @ search.offset)
+        return np.asarray(self.harms[i] - self.harms[i][search.chosen[i]] + paired[:, None])
+
+    def charge(self, i: int) -> Floats:
+        totals = self.draws + self.shift(i)
+        bounds = totals.mean(axis=1) + Z95 * totals.std(axis=1)
+        return np.where(bounds > self.ceiling, np.inf, self.price * bounds)

@@ -1,0 +1,57 @@
+"""The baseline: move one step to a side that is significantly better; widen steps that show nothing."""
+
+import numpy as np
+
+from analysis.arrays import Floats, divide
+from analysis.policy import sentences
+from analysis.policy.beliefs import Z95, believe
+from analysis.policy.moves import Options, choose
+from analysis.policy.proposal import Proposal, describe
+from analysis.policy.situation import Situation, Station
+from analysis.space import Served
+
+WIDEN = 1.5
+WIDEST = 0.5
+
+
+def simple(situation: Situation) -> Proposal:
+    beliefs, stations = believe(situation), situation.stations
+    latest = [_latest(situation, i) for i in range(len(stations))]
+    options = []
+    for station, (sides, effect, z) in zip(stations, latest, strict=True):
+        won = (z > Z95) & (sides >= station.space.minimum) & (sides <= station.space.maximum)
+        options.append(Options(np.append(station.served.current, sides[won]), np.append(0.0, effect[won])))
+    choice = choose(beliefs, options)
+    silent = [bool(np.isfinite(z).any() and not (np.abs(z) > Z95).any()) for _, _, z in latest]
+    served = [_steps(*each) for each in zip(stations, choice.values, silent, strict=True)]
+
+    def reason(i: int) -> str:
+        old, new = stations[i].served.current, choice.values[i]
+        if new == old:
+            return sentences.no_side_won(old, widened=served[i] != stations[i].served)
+        _, effect, z = latest[i]
+        side = int(new > old)
+        return sentences.side_won(old, new, effect[side], Z95 * effect[side] / z[side])
+
+    return describe(beliefs, choice, served, reason)
+
+
+def _latest(situation: Situation, index: int) -> tuple[Floats, Floats, Floats]:
+    """Low and high in the last period, their effects and z-scores. NaN unless it tested today's value."""
+    station = situation.stations[index]
+    if station.movable and situation.history:
+        period = situation.history[-1]
+        if period.values[index, 1] == station.served.current:
+            effect, variance = period.effect[index, 0], np.diagonal(period.covariance[index, 0])
+            return period.values[index, ::2], effect, divide(effect, np.sqrt(np.maximum(variance, 0.0)))
+    return np.full(2, np.nan), np.full(2, np.nan), np.full(2, np.nan)
+
+
+def _steps(station: Station, value: float, silent: bool) -> Served:
+    if value == station.served.current and not silent:
+        return station.served
+    down, up = np.diff(station.space.position(station.served))
+    down, up = down or up, up or down  # a side cut off by a bound takes the other's step
+    if silent:
+        down, up = (max(step, min(step * WIDEN, WIDEST)) for step in (down, up))
+    return station.space.around(value, float(down), float(up))
