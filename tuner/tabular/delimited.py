@@ -27,6 +27,7 @@ class Header:
     padded: bool  # a space follows every separator
     names: list[str]
     positions: dict[str, int]
+    most_cells: int  # more than the names only if rows end in a separator, as the first one shows
 
 
 def csv_cells(path: Path, columns: Sequence[Column], limits: Limits) -> Iterator[Cells]:
@@ -73,7 +74,9 @@ def _find_header(text: str, columns: Sequence[Column], limits: Limits) -> Header
         if _filled(cells) >= max(3, _filled(names)) and any(cell[:1].isdigit() for cell in cells):
             raise InvalidInput(f"Line {index + 1} looks like data above the header. Move line {at + 1} up.")
     padded = lines[at].count(separator + " ") >= max(1, len(names) - 1)
-    return Header(at + 1, separator, padded, names, {ours: names.index(name) for ours, name in found.items()})
+    positions = {ours: names.index(name) for ours, name in found.items()}
+    first_row = next(filter(_filled, (_split(line, separator) for line in lines[at + 1 :])), [])
+    return Header(at + 1, separator, padded, names, positions, max(len(names), len(first_row)))
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -134,9 +137,9 @@ def _parse_any(text: str, first: int, header: Header) -> tuple[Cells, str]:
     try:
         for record in reader:
             if "".join(record).strip():
-                if len(record) < named or "".join(record[width:]).strip():
+                if not named <= len(record) <= header.most_cells or "".join(record[width:]).strip():
                     raise InvalidInput(
-                        f"Line {line} has {len(record)} values but the header has {named}: "
+                        f"Line {line} does not have the header's {named} columns but {len(record)}: "
                         f"{quote(header.separator.join(record))}. Give every row one value a column, "
                         f"with quotes around any that holds {header.separator!r}."
                     )
@@ -146,7 +149,7 @@ def _parse_any(text: str, first: int, header: Header) -> tuple[Cells, str]:
     except csv.Error as error:
         if "end of data" not in str(error):
             raise InvalidInput(
-                f'Line {line} has a quote that does not close at the end of its value. Write one inside as "".'
+                f'Line {line} has a quote that does not end its value. Close it, or write it as "".'
             ) from None
         unfinished = "".join(islice(io.StringIO(text), line - first, None))
     columns = {name: pa.array([r[at] for r in records], pa.string()) for name, at in header.positions.items()}

@@ -10,12 +10,13 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -85,8 +86,8 @@ def text_blocks(path: Path, limits: Limits) -> Iterator[tuple[int, str]]:
 
 def parquet_cells(path: Path, columns: Sequence[Column], limits: Limits) -> Iterator[Cells]:
     with ExitStack() as stack:
-        file = stack.enter_context(path.open("rb"))
-        if file.peek(2).startswith(GZIP):
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        if file.read(2) == GZIP:
             file = stack.enter_context(tempfile.TemporaryFile())
             file.writelines(_unpacked(path, limits))
         try:
@@ -111,22 +112,34 @@ def _parquet_cells(file: IO[bytes], columns: Sequence[Column], limits: Limits) -
     limits.check_size(max(sum(g.total_byte_size for g in groups), 8 * len(names) * metadata.num_rows))
 
     wanted = [i for i in range(metadata.num_columns) if metadata.schema.column(i).path in names.values()]
-    chunks = [group.column(i) for group in groups for i in wanted]
-    for chunk in chunks:
-        if chunk.total_uncompressed_size > BATCH_BYTES + chunk.num_values * limits.field:
-            raise TooLarge(
-                f"Column {quote(chunk.path_in_schema)} has values of over {limits.field:,} bytes. Shorten them."
-            )
-    # One long text can stand for a million rows. Kept as a dictionary, it is measured before it is repeated.
-    # Arrow cannot do that for delta encodings, so those are read in small steps.
-    texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
-    delta = {c.path_in_schema for c in texts if any(e.startswith("DELTA") for e in c.encodings)}
-    coded = {chunk.path_in_schema for chunk in texts} - delta
-    reader = pq.ParquetFile(
-        file, metadata=metadata, read_dictionary=list(coded), buffer_size=1 << 16, pre_buffer=False
-    )
-    step, row = 4096 if delta else min(1 << 16, BATCH_BYTES // (8 * len(names))), 1
+    step = max(1, min(1 << 17, BATCH_BYTES // _row_bytes(file, metadata, wanted, limits)))
+    reader, row = pq.ParquetFile(file, metadata=metadata, buffer_size=1 << 16, pre_buffer=False), 1
     for batch in reader.iter_batches(step, columns=list(names.values()), use_threads=False):
         batch.validate(full=True)
         yield Cells({ours: batch[theirs] for ours, theirs in names.items()}, np.arange(row, row + len(batch)))
         row += len(batch)
+
+
+def _row_bytes(file: IO[bytes], metadata: pq.FileMetaData, wanted: list[int], limits: Limits) -> int:
+    """What a row may unpack to. One long text in a column's dictionary can stand for a million rows."""
+    sizes = dict.fromkeys(wanted, 8)
+    for group, index in product(range(metadata.num_row_groups), wanted):
+        chunk = metadata.row_group(group).column(index)
+        if chunk.physical_type == "FIXED_LEN_BYTE_ARRAY":
+            sizes[index] = metadata.schema.column(index).length
+        if chunk.physical_type != "BYTE_ARRAY" or not chunk.num_values:
+            continue
+        name, longest = chunk.path_in_schema, chunk.total_uncompressed_size // chunk.num_values
+        if longest > limits.line:
+            raise TooLarge(f"Column {quote(name)} has values of over {limits.field:,} bytes. Shorten them.")
+        if any(encoding.startswith("DELTA") for encoding in chunk.encodings):
+            longest = max(longest, 16 * limits.field)  # these repeat text too, with no dictionary to measure
+        elif any("DICTIONARY" in encoding for encoding in chunk.encodings):
+            probe = pq.ParquetFile(
+                file, metadata=metadata, read_dictionary=[name], buffer_size=1 << 16, pre_buffer=False
+            )
+            first = next(probe.iter_batches(1, [group], [name], use_threads=False))[name]
+            if pa.types.is_dictionary(first.type):
+                longest = max(longest, pc.max(pc.binary_length(first.dictionary)).as_py() or 0)
+        sizes[index] = max(sizes[index], longest)
+    return sum(sizes.values())

@@ -1,4 +1,4 @@
-"""JSON Lines. Arrow parses each block whose lines are flat and shaped like its first, and `json` the others."""
+"""JSON Lines. Arrow parses each block of flat lines shaped like its first, and `json` the others."""
 
 import json
 import re
@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.json
 
 from tuner.errors import InvalidInput, TooLarge
+from tuner.tabular.field import FLOAT_ID
 from tuner.tabular.files import Cells, text_blocks
 from tuner.tabular.spec import Column, Kind, Limits, match_names, quote, require
-from tuner.tabular.values import FLOAT_ID
 
 
 class _Float(str):
@@ -75,7 +75,8 @@ def _parse_regular(
 ) -> Cells | None:
     head = text.partition("\n")[0]
     pairs = _pairs(head, line, limits) if head.strip() else ()
-    limits.check_columns(len(pairs))
+    if len(pairs) > limits.columns:
+        return None
     names = match_names([key for key, _ in pairs], columns, f"Line {line}")
     kinds = {names[column.name]: column.kind for column in columns if column.name in names}
     types = {}
@@ -99,6 +100,7 @@ def _parse_regular(
     if len(table) != breaks + 1:
         return None
     keys.update(dict.fromkeys(types))
+    limits.check_columns(len(keys))
     found = {ours: table[theirs].combine_chunks() for ours, theirs in names.items()}
     return Cells(found, np.arange(line, line + len(table)))
 
@@ -130,6 +132,6 @@ def _parse_any(
                 raise InvalidInput(
                     f"Line {line}, column {name}: {quote(value)} has half a character. Fix it."
                 )
-            found[name][index] = None if value is None else str(value)
+            found[name][index] = value if value is None or isinstance(value, str) else json.dumps(value)
     arrays = {name: pa.array(cells, pa.string()) for name, cells in found.items()}
     return Cells(arrays, np.array([line for line, _ in lines], np.int64))

@@ -13,28 +13,22 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tuner.errors import InvalidInput, TooLarge, TunerError
-from tuner.tabular.dates import distinct_moments, parse_moment
+from tuner.errors import InvalidInput
+from tuner.tabular.dates import parse_moment
+from tuner.tabular.field import FLOAT_ID, Field
 from tuner.tabular.files import Cells
 from tuner.tabular.spec import Column, Format, Kind, Limits, fold, quote
 
-FLOAT_ID = "is an id turned into a float, so it no longer hashes as served. Export ids as text or integers."
 _FLOAT_LIKE = r"^-?(\d+[.,]0+|\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]-?\d+)$"
 _PLAIN_ID = (string.ascii_letters + string.digits + "_-:@/=").encode()
-_MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"])
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False)
 _GROUPING = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}  # by decimal mark
-_NO_TEXT = pa.scalar(None, pa.string())
 
 
 def _is_number(texts: pa.Array, mark: str) -> pa.Array:
     whole = rf"(\d+|[1-9]\d{{0,2}}({_GROUPING[mark]}\d{{3}})+)"
     return pc.match_substring_regex(texts, rf"^[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$")
-
-
-def _any(mask: pa.Array) -> bool:
-    return bool(mask.true_count)
 
 
 def _text_bytes(texts: pa.Array) -> bytes:
@@ -62,22 +56,28 @@ class Converter:
         parsers = {Kind.ID: self._ids, Kind.NUMBER: self._numbers, Kind.DATE: self._dates}
         typed = {}
         for field in self._fields(cells):
-            values = parsers.get(field.column.kind, self._words)(field)
+            try:
+                values = parsers.get(field.column.kind, self._words)(field)
+            except pa.ArrowException:
+                raise InvalidInput(
+                    f"Column {field.column.name} has the type {quote(field.values.type)}, which cannot be "
+                    f"read as {field.column.kind}. Export it as text."
+                ) from None
             if values.null_count and not field.column.blank_ok:
                 zero = " (0 if there was none)" if field.column.kind is Kind.NUMBER else ""
                 field.refuse(values.is_null(), f"is a missing value. Fill it in{zero} or remove the row.")
             typed[field.column.name] = values
         return pa.table(typed | {"row": cells.rows})
 
-    def _fields(self, cells: Cells) -> Iterator["Field"]:
+    def _fields(self, cells: Cells) -> Iterator[Field]:
         return (Field(c, cells, self.format, self.limits) for c in self.columns if c.name in cells.columns)
 
-    def _whole_file(self, kind: Kind) -> Iterator[list["Field"]]:
+    def _whole_file(self, kind: Kind) -> Iterator[list[Field]]:
         return (
             [field for field in self._fields(cells) if field.column.kind is kind] for cells in self.read()
         )
 
-    def _ids(self, field: "Field") -> pa.Array:
+    def _ids(self, field: Field) -> pa.Array:
         type_ = field.values.type
         if pa.types.is_floating(type_) or (pa.types.is_decimal(type_) and type_.scale):
             field.refuse(field.values.is_valid(), FLOAT_ID)
@@ -89,15 +89,16 @@ class Converter:
                 "has a space at one end or a control character, which makes it another id. Remove that.",
             )
         empty = pc.equal(pc.binary_length(ids), 0)
-        return pc.if_else(empty, _NO_TEXT, ids) if _any(empty) else ids
+        return pc.if_else(empty, None, ids) if empty.true_count else ids
 
-    def _words(self, field: "Field") -> pa.Array:
+    def _words(self, field: Field) -> pa.Array:
         """Text, flags and choices, each distinct value once."""
         column, flag = field.column, field.column.kind is Kind.FLAG
         if flag or column.choices:
             known = _FLAGS if flag else {fold(choice): choice for choice in column.choices}
             coded = field.text().dictionary_encode()
-            read = [known.get(fold(word)) for word in coded.dictionary.to_pylist()]
+            words = coded.dictionary.to_pylist()
+            read = [word if word in column.choices else known.get(fold(word)) for word in words]
             values = pa.array(read, pa.bool_() if flag else pa.string()).take(coded.indices)
             if values.null_count:
                 listed = "true, false" if flag else ", ".join(column.choices[:30])
@@ -109,7 +110,7 @@ class Converter:
             field.refuse(pc.match_substring(field.text(), "\0"), "holds a NUL character. Remove it.")
         return words.take(coded.indices)
 
-    def _numbers(self, field: "Field") -> pa.Array:
+    def _numbers(self, field: Field) -> pa.Array:
         column, type_ = field.column, field.values.type
         if pa.types.is_integer(type_) or type_ in (pa.float64(), pa.bool_()):
             numbers = field.values.cast(pa.float64(), safe=False)
@@ -124,7 +125,7 @@ class Converter:
             field.refuse(pc.not_equal(numbers, pc.floor(numbers)), "is not a whole number. Correct it.")
         return pc.add(numbers, 0.0)  # -0.0 + 0.0 is 0.0
 
-    def _numbers_from_text(self, field: "Field") -> pa.Array:
+    def _numbers_from_text(self, field: Field) -> pa.Array:
         texts, marks = field.text(), {"."}
         characters = _text_bytes(texts)
         doubt = not field.cells.point_is_decimal or self.marks is not None
@@ -141,7 +142,7 @@ class Converter:
                 "Save it with commas between columns, a decimal point and no thousands separators.",
             )
         mark = "." if "." in marks or not marks else ","
-        plain = pc.if_else(_is_number(texts, mark), texts, _NO_TEXT)
+        plain = pc.if_else(_is_number(texts, mark), texts, None)
         plain = pc.replace_substring_regex(plain, _GROUPING[mark], "")
         numbers = pc.replace_substring(pc.replace_substring(plain, ",", "."), "−", "-").cast(pa.float64())
         for word, number in (("true", 1.0), ("false", 0.0)):
@@ -163,12 +164,12 @@ class Converter:
                     if field.cells.point_is_decimal:
                         comma = pc.and_not(comma, pc.and_(point, pc.match_substring(texts, ".")))
                     shown = {".": pc.and_not(point, comma), ",": pc.and_not(comma, point)}
-                    self.marks.update(mark for mark, where in shown.items() if _any(where))
+                    self.marks.update(mark for mark, where in shown.items() if where.true_count)
                 if self.marks:
                     break
         return self.marks
 
-    def _dates(self, field: "Field") -> pa.Array:
+    def _dates(self, field: Field) -> pa.Array:
         if pa.types.is_date(field.values.type):
             dates = field.values.cast(pa.date32(), safe=False)
         else:
@@ -185,7 +186,7 @@ class Converter:
         )
         return dates
 
-    def _moment(self, text: str, field: "Field") -> datetime | None:
+    def _moment(self, text: str, field: Field) -> datetime | None:
         day_first, month_first = parse_moment(text, True), parse_moment(text, False)
         if day_first == month_first:
             return day_first
@@ -218,7 +219,7 @@ class Converter:
         local = moment.astimezone(self.zone).date()
         if local == moment.date() or moment.time() != time.min:
             return local
-        # Warehouses export a date as its midnight, which would slip to the day before in any zone further west.
+        # Warehouses export a date as its midnight, which would slip a day in any zone further west.
         if name not in self.only_midnights:
             self.only_midnights[name] = all(
                 other.time() == time.min
@@ -234,53 +235,3 @@ def _tidy(word: str) -> str | None:
     """Python, R and spreadsheets each spell a boolean their own way; it must stay one segment level."""
     word = unicodedata.normalize("NFC", word.strip())
     return word.lower() if word in ("True", "TRUE", "False", "FALSE") else word or None
-
-
-class Field:
-    """One column of one block, and how to refuse some of its rows."""
-
-    def __init__(self, column: Column, cells: Cells, format: Format, limits: Limits) -> None:
-        self.column, self.cells, self.format = column, cells, format
-        self.values = values = cells.columns[column.name]
-        if isinstance(values.type, pa.UuidType):
-            values = pa.array([value and str(value) for value in values.to_pylist()], pa.string())
-        coded = pa.types.is_dictionary(values.type)
-        distinct = values.dictionary if coded else values
-        if not pa.types.is_primitive(distinct.type) and not pa.types.is_decimal(distinct.type):
-            try:
-                distinct = distinct.cast(pa.string())
-            except pa.ArrowException:
-                raise InvalidInput(f"Column {column.name} is not UTF-8 text. Export it as text.") from None
-            long = pc.greater(pc.binary_length(distinct), limits.field)
-            problem = f"is over {limits.field:,} bytes long. Shorten it."
-            self.refuse(long.take(values.indices) if coded else long, problem, TooLarge)
-        self.values = distinct.take(values.indices) if coded else distinct
-
-    def text(self) -> pa.Array:
-        if not pa.types.is_floating(self.values.type):
-            return self.values.cast(pa.string())
-        texts = self.values.cast(pa.string())
-        # Arrow prints 7.0 as 7, where CSV and JSON writers keep the point.
-        return (
-            texts
-            if self.column.kind is Kind.NUMBER
-            else pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")
-        )
-
-    def moments(self) -> pa.DictionaryArray:
-        return distinct_moments(self.values if pa.types.is_timestamp(self.values.type) else self.text())
-
-    def refuse_unread(self, read: pa.Array, problem: str) -> None:
-        """Refuse the cells that gave no value, other than those that say they have none."""
-        missing = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(self.text().fill_null(""))), _MISSING)
-        self.refuse(pc.and_not(read.is_null(), missing), problem)
-
-    def refuse(self, faulty: pa.Array, problem: str, error: type[TunerError] = InvalidInput) -> None:
-        if not (count := faulty.true_count):
-            return
-        at = pc.index(faulty, True).as_py()
-        value = self.values.take([at])
-        value = (value.dictionary_decode() if pa.types.is_dictionary(value.type) else value).cast(pa.string())
-        place = self.format.place(int(self.cells.rows[at])).capitalize()
-        more = f" The same goes for at least {count - 1:,} more." if count > 1 else ""
-        raise error(f"{place}, column {self.column.name}: {quote(value[0].as_py() or '')} {problem}{more}")
