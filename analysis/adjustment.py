@@ -1,0 +1,89 @@
+"""Moments to Readings: the delta method for ratios, and regression adjustment (CUPED).
+
+The D = 2K + 1 columns are a unit's K totals over the window, the same K from before the salt, and a 1 if
+the unit has no history. To first order every metric is a weighted sum of them, its *loading* [M, D].
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis.arrays import Floats, divide
+from analysis.moments import Moments
+from analysis.readings import Readings, correlation_of
+
+FEWEST_UNITS_TO_ADJUST = 50  # with fewer, two fitted slopes remove noise that the error should show
+ROUNDING = 1e-12  # a variance this small beside its terms is floating-point residue
+
+
+class Formula(NamedTuple):
+    """A metric as indices into the K totals."""
+
+    numerator: int
+    denominator: int | None = None
+
+
+def read_buckets(moments: Moments, formulas: Sequence[Formula]) -> Readings:
+    """From [..., 3] Moments. A bucket's mean is y − θ·(x − x̄), with θ and x̄ from all three buckets."""
+    everyone = moments.pooled()
+    base, base_loading = linearise(everyone, formulas)
+    correction = corrections(everyone, formulas)[..., None, :, :]
+    raw, loading = linearise(moments, formulas)
+    imbalance = moments.mean - everyone.mean[..., None, :]
+    covariance = covariance_of(loading - correction, moments)
+    base_variance = np.diagonal(covariance_of(base_loading, everyone), axis1=-2, axis2=-1)
+    return Readings(
+        units=np.repeat(moments.count[..., None], len(formulas), axis=-1),
+        raw=raw,
+        mean=raw - (correction @ imbalance[..., None])[..., 0],
+        variance=divide(np.diagonal(covariance, axis1=-2, axis2=-1), moments.count[..., None]),
+        base=base,
+        base_se=np.sqrt(divide(base_variance, everyone.count[..., None])),
+        correlation=correlation_of(covariance),
+    )
+
+
+def linearise(moments: Moments, formulas: Sequence[Formula], shift: int = 0) -> tuple[Floats, Floats]:
+    """Each metric's value [..., M] and loading [..., M, D]: a ratio r = y/z has loading (1, −r)/z̄."""
+    mean = moments.mean
+    value = np.empty((*mean.shape[:-1], len(formulas)))
+    loading = np.zeros((*value.shape, mean.shape[-1]))
+    for metric, (top, bottom) in enumerate(formulas):
+        scale = (moments.count > 0) * 1.0 if bottom is None else mean[..., bottom + shift]
+        value[..., metric] = divide(mean[..., top + shift], scale)
+        loading[..., metric, top + shift] = divide(1.0, scale, otherwise=0.0)
+        if bottom is not None:
+            loading[..., metric, bottom + shift] -= divide(mean[..., top + shift], scale**2, otherwise=0.0)
+    return value, loading
+
+
+def corrections(everyone: Moments, formulas: Sequence[Formula]) -> Floats:
+    """The loading of θ·x: each metric regressed on its own past and on having no history."""
+    covariance = everyone.covariance
+
+    def between(left: Floats, right: Floats) -> Floats:
+        return np.asarray(((left @ covariance) * right).sum(axis=-1, keepdims=True))
+
+    _, outcome = linearise(everyone, formulas)
+    _, past = linearise(everyone, formulas, shift=everyone.mean.shape[-1] // 2)
+    newcomer = np.zeros_like(outcome)
+    newcomer[..., -1] = 1.0
+    # Making the two covariates orthogonal turns the regression into two simple ones.
+    own = past - newcomer * divide(between(past, newcomer), between(newcomer, newcomer), otherwise=0.0)
+    own = own * (between(own, own) > _residue(past, everyone)[..., None])
+    fitted = sum(x * divide(between(outcome, x), between(x, x), otherwise=0.0) for x in (newcomer, own))
+    return np.asarray(fitted * (everyone.count >= FEWEST_UNITS_TO_ADJUST)[..., None, None])
+
+
+def covariance_of(loading: Floats, moments: Moments) -> Floats:
+    """[..., M, M] between the metrics of one unit. A metric that does not vary gets exact zeros."""
+    covariance = loading @ moments.covariance @ loading.swapaxes(-1, -2)
+    varies = np.diagonal(covariance, axis1=-2, axis2=-1) > _residue(loading, moments)
+    return np.asarray(covariance * (varies[..., :, None] & varies[..., None, :]))
+
+
+def _residue(loading: Floats, moments: Moments) -> Floats:
+    variance = np.abs(np.diagonal(moments.covariance, axis1=-2, axis2=-1))
+    size = np.sqrt(ROUNDING * variance) + 1e-14 * np.abs(moments.mean)
+    return np.asarray((np.abs(loading) @ size[..., None])[..., 0] ** 2)

@@ -1,0 +1,72 @@
+"""Checks that people may watch every day.
+
+The first two compare a likelihood ratio with tests / α. Such a ratio has mean 1 while nothing is wrong, so
+the chance that it ever gets that high, on any day and in any of the tests, is at most α (Ville's inequality).
+"""
+
+import numpy as np
+from scipy.special import gammaln, logsumexp
+
+from analysis.arrays import Flags, Floats
+from analysis.contrasts import Estimates
+
+SAMPLE_RATIO_ALPHA = 0.002
+HARM_ALPHA = 0.01
+SHARES = np.array([0.3333, 0.3334, 0.3333])
+SPLIT_CONCENTRATIONS = np.array([3.0, 300.0, 30_000.0])  # gross, clear and subtle faults in the split
+HARM_SCALES = np.array([0.005, 0.05, 0.5])
+
+
+def uneven_split(counts: Floats, tests: int) -> Flags:
+    """Whether [..., 3] counts contradict equal thirds, against Dirichlet-multinomial alternatives.
+
+    >>> uneven_split(np.array([[300e3, 350e3, 350e3], [333_900, 333_000, 333_100]]), tests=2).tolist()
+    [True, False]
+    """
+    prior = SPLIT_CONCENTRATIONS[:, None] * SHARES
+    after = counts[..., None, :] + prior
+    alternative = (gammaln(after) - gammaln(prior)).sum(axis=-1) - gammaln(after.sum(axis=-1))
+    ratios = alternative + gammaln(SPLIT_CONCENTRATIONS) - (counts @ np.log(SHARES))[..., None]
+    return _alarming(ratios, tests, SAMPLE_RATIO_ALPHA)
+
+
+def past_limit(harm: Estimates, limit: float, tests: int) -> Flags:
+    """Whether a harm is surely above its limit, against normal alternatives.
+
+    >>> past_limit(Estimates(np.array([0.08, 0.04]), np.array([0.01, 0.01])), 0.02, tests=2).tolist()
+    [True, False]
+    """
+    known = np.isfinite(harm.estimate)
+    se = np.where(known, harm.se, 1.0)[..., None]
+    excess = np.maximum(np.where(known, harm.estimate - limit, 0.0), 0.0)[..., None] / se
+    signal = (HARM_SCALES / se) ** 2
+    return _alarming(0.5 * (excess**2 * signal / (1 + signal) - np.log1p(signal)), tests, HARM_ALPHA)
+
+
+def usual_volume(volume: Floats) -> tuple[Floats, Flags]:
+    """For the row counts of consecutive days: what is usual on each, and which are far below it.
+
+    Usual is the median of the same weekday within four weeks, or of all days within four weeks while there
+    are too few of those. Far below is under 70%, or lower if days commonly differ that much, down to 25%.
+
+    >>> usual_volume(np.array([1000.0, 990, 1010, 480, 1000, 0, 1005]))[1].nonzero()[0].tolist()
+    [3, 5]
+    """
+    padded = np.pad(np.where(volume > 0, volume, np.nan), 28, constant_values=np.nan)
+    nearby = np.lib.stride_tricks.sliding_window_view(padded, 57)
+    weekday = np.delete(nearby[:, ::7], 4, axis=1)
+    usual = np.where(np.isfinite(weekday).sum(axis=1) >= 2, _median(weekday), _median(nearby))
+    seen = volume > 0
+    spread = 1.48 * np.median(np.abs(np.log(volume[seen] / usual[seen]))) if seen.any() else 0.0
+    floor = usual * np.clip(np.exp(-6 * spread), 0.25, 0.7)
+    return usual, volume < np.minimum(floor, usual - 4 * np.sqrt(usual))
+
+
+def _median(rows: Floats) -> Floats:
+    """Of each row's finite values, and 0 if it has none."""
+    return np.asarray(np.ma.median(np.ma.masked_invalid(rows), axis=1).filled(0.0))
+
+
+def _alarming(log_ratios: Floats, tests: int, alpha: float) -> Flags:
+    average = logsumexp(log_ratios, axis=-1) - np.log(log_ratios.shape[-1])
+    return np.asarray(average > np.log(max(tests, 1) / alpha))
