@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.policy.situation import Evidence, Guardrail, Pairs, Situation, Station
+from analysis.policy import Evidence, Guardrail, Pairs, Proposal, Situation, Station, first_steps
 from analysis.space import Served, Space
 from benchmarks.regret.products import GUARDRAIL_LIMIT, GUARDRAIL_NOISE, MONTHS, Product
 
@@ -16,7 +15,7 @@ PERIOD_DAYS, MEASURED_DAYS = 30, 23
 
 @dataclass(frozen=True)
 class Year:
-    """Any tuner's results, in units of the start-to-best gap."""
+    """Proposal tuner's results, in units of the start-to-best gap."""
 
     final: float
     """The regret of the production values after the last review."""
@@ -39,7 +38,7 @@ class TrueMove:
     probability: float | None
     """Of a gain, as the policy claimed."""
     gain: float
-    """What undoing this move alone would lose. It is exactly 0 for a parameter that does nothing."""
+    """Its share of the review's joint gain. It is exactly 0 for a parameter that does nothing."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class StationYear(Year):
     served: Floats
     """[months + 1, P, 3]."""
     situation: Situation
-    proposal: Any
+    proposal: Proposal
     """The last review's, made from `situation`."""
 
 
@@ -85,23 +84,20 @@ def read(product: Product, served: Floats, month: int, rng: np.random.Generator,
 
 
 def true_gains(product: Product, before: Floats, after: Floats, month: int) -> Floats:
-    """[P]: the regret added by undoing each move alone."""
-    roots = product.roots(after, month)
-    undo = product.roots(before, month) - roots
-    return 2 * undo * (product.coupling @ roots) + undo**2
+    """[P]: shares that add up to the joint gain. Two moves split their interaction evenly."""
+    old, new = product.roots(before, month), product.roots(after, month)
+    return (old - new) * (product.coupling @ (old + new))
 
 
 def play(
     product: Product,
-    policy: Callable[[Situation], Any],
+    policy: Callable[[Situation], Proposal],
     *,
-    first_steps: Callable[[Space, float], Served] | None = None,
+    first_steps: Callable[[Space, float], Served] = first_steps,
     pairs: bool = True,
     months: int = MONTHS,
 ) -> StationYear:
     """Approves every review. `pairs=False` withholds interactions, as bucket summaries do."""
-    if first_steps is None:
-        from analysis.policy import first_steps
     rng = product.random()
     guarded = product.costs is not None
     situation = Situation(

@@ -53,10 +53,9 @@ def test_closed_forms_match_a_count_over_every_combination_of_buckets(family):
         sign = (buckets[one] - 1) * (buckets[other] - 1)
         assert product.pair_regret(served, 4)[one, other] == pytest.approx((sign * regret)[sign != 0].mean())
     before, after = served[:, 1], served[:, 2]
-    undone = np.where(np.eye(6), before[:, None], after[:, None])
-    assert true_gains(product, before, after, 4) == pytest.approx(
-        product.regret(undone, 4) - product.regret(after, 4)
-    )
+    first = product.regret(before, 4) - product.regret(np.where(np.eye(6), after, before[:, None]), 4)
+    last = product.regret(np.where(np.eye(6), before, after[:, None]), 4) - product.regret(after, 4)
+    assert true_gains(product, before, after, 4) == pytest.approx((first + last) / 2)
 
 
 @pytest.mark.parametrize(("family", "errors"), [("pairs", [0.05]), ("guardrail", [0.05, 0.1])])
