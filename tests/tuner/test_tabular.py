@@ -267,6 +267,11 @@ def test_limits(read, content, limits, message):
         read(content, limits=limits)
 
 
+def test_a_gzip_bomb_is_refused_long_before_the_size_limit(read):
+    with refused("over 500 times its size", TooLarge):
+        read(gzip.compress(CLEAN.encode()) + gzip.compress(b" " * (1 << 19) + b"\n") * 1000)
+
+
 def test_a_long_text_is_refused_before_it_is_repeated(read):
     ids = pa.DictionaryArray.from_arrays([0] + [1] * 2000, ["a", "a" * 200_000])
     with refused("Row 2, column unit_id", TooLarge) as error:

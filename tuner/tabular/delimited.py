@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,8 @@ def csv_cells(path: Path, columns: Sequence[Column], limits: Limits) -> Iterator
     unfinished = ""  # a row whose quoted value runs on into the next block
     for line, text in chain([(header.line + 1, body)], blocks):
         line, text = line - unfinished.count("\n"), unfinished + text
+        if not text.strip(header.separator + " \n"):
+            continue
         cells, unfinished = _parse_regular(text, line, header), ""
         if cells is None:
             cells, unfinished = _parse_any(text, line, header)
@@ -117,10 +119,8 @@ def _parse_regular(text: str, line: int, header: Header) -> Cells | None:
         return None
     if len(table) != np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord("\n")) + 1:
         return None
-    empty = table
-    for key in keys:
-        empty = empty.filter(pc.equal(pc.ascii_trim_whitespace(empty[key]), ""))
-    if len(empty):
+    blanks = (pc.equal(pc.ascii_trim_whitespace(table[key].combine_chunks()), "") for key in keys)
+    if all(empty.true_count for empty in accumulate(blanks, pc.and_)):
         return None
     columns = {name: table[key].combine_chunks() for name, key in zip(header.positions, keys, strict=True)}
     return Cells(columns, np.arange(line, line + len(table)), header.separator == ",")

@@ -37,13 +37,13 @@ class Cells(NamedTuple):
 def _unpacked(path: Path, limits: Limits) -> Iterator[bytes]:
     with path.open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
-        stored, size = path.stat().st_size, 0
-        limits.check_size(stored)
+        limits.check_size(path.stat().st_size)
+        size = 0
         try:
             while block := stream.read(BLOCK):
                 size += len(block)
                 limits.check_size(size)
-                if size > max(64 << 20, limits.expansion * stored):
+                if size > max(16 << 20, limits.expansion * file.tell()):
                     raise TooLarge(
                         f"The file unpacks to over {limits.expansion} times its size. Send it without gzip."
                     )
@@ -129,7 +129,8 @@ def _row_bytes(file: IO[bytes], metadata: pq.FileMetaData, wanted: list[int], li
             sizes[index] = metadata.schema.column(index).length
         if chunk.physical_type != "BYTE_ARRAY" or not chunk.num_values:
             continue
-        name, longest = chunk.path_in_schema, chunk.total_uncompressed_size // chunk.num_values
+        name = metadata.schema.column(index).path
+        longest = chunk.total_uncompressed_size // chunk.num_values
         if longest > limits.line:
             raise TooLarge(f"Column {quote(name)} has values of over {limits.field:,} bytes. Shorten them.")
         if any(encoding.startswith("DELTA") for encoding in chunk.encodings):

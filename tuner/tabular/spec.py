@@ -80,7 +80,7 @@ class Column:
 @dataclass(frozen=True)
 class Limits:
     size: int = 8 << 30  # bytes after decompression
-    expansion: int = 500  # how many times its own size a gzip file may unpack to, once past 64 MiB
+    expansion: int = 500  # how many times its own size a gzip file may unpack to, once past 16 MiB
     columns: int = 2_000
     line: int = 1 << 20  # characters
     field: int = 1_000  # bytes in a value of a wanted column
