@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.arrays import Floats
 from analysis.policy.curves import fit_objective
-from analysis.policy.grid import Grid, spline_weights
+from analysis.policy.grid import KNOTS, Grid, spline_weights
 from analysis.policy.interactions import Interactions, fit_interactions
 from analysis.policy.readings import gather
 from analysis.policy.side_effects import fit_side_effects
@@ -61,11 +61,13 @@ class Beliefs:
             pairs = fit_interactions(self.situation, self.grid, metric_index)
             readings = gather(self.situation, self.grid, pairs, metric_index)
             if not readings:
-                curves = np.zeros((0, 1, len(spline_weights(0.0))))
+                curves = np.zeros((0, 1, len(KNOTS)))
             elif metric_index == 0:
                 curves = fit_objective(readings, self.grid)
             else:
                 curves = fit_side_effects(readings, self.grid, self.surface().curves)
+            tilt = pairs.mean @ np.nan_to_num(self.grid.current - self.grid.start)
+            curves += tilt[:, None, None] * KNOTS
             self._surfaces[metric_index] = Surface(curves, pairs, np.array([r.noise for r in readings]))
         return self._surfaces[metric_index]
 

@@ -9,11 +9,11 @@ from analysis.policy.grid import Grid
 from analysis.policy.pooling import from_logs
 from analysis.policy.situation import Situation
 
-SHARES = np.array([0.0005, 0.003, 0.02, 0.1, 0.3, 0.7])
+SHARES = np.array([0.0005, 0.003, 0.02, 0.1, 0.3])
 """Candidates for the share of pairs that interact."""
-SPREADS = np.array([2.0, 4.0, 12.0, 50.0, 400.0])
+SPREADS = np.array([2.5, 5.0, 12.0, 50.0, 400.0])
 """Candidates for the spread of their z-scores."""
-CLEAR = 0.25
+CLEAR = 0.6
 """A pair less likely than this to interact is left out."""
 
 

@@ -89,12 +89,18 @@ class _Search:
     def values(self) -> list[float]:
         return [float(o.values[k]) for o, k in zip(self.options, self.chosen, strict=True)]
 
+    def overlap(self, i: int) -> Floats:
+        """What each of station i's options loses to the other moves. No move counts on another's help."""
+        pulls = self.pairs[i] * self.offset
+        with_up, with_down = pulls[pulls < 0].sum(), pulls[pulls > 0].sum()
+        return self.offsets[i] * np.where(self.offsets[i] > 0, with_up, with_down)
+
     def climb(self, budgets: "list[_Budget] | None" = None, *, sweeps: int) -> None:
         order = np.argsort([-o.gains.max() for o in self.options], kind="stable")
         for _ in range(sweeps):
             before = list(self.chosen)
             for i in order:
-                worth = self.options[i].gains + self.offsets[i] * (self.pairs[i] @ self.offset)
+                worth = self.options[i].gains + self.overlap(i)
                 for budget in budgets or ():
                     worth = worth - budget.charge(i)
                 best = int(worth.argmax())

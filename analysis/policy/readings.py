@@ -9,6 +9,8 @@ from analysis.policy.grid import Grid, spline_weights
 from analysis.policy.interactions import Interactions
 from analysis.policy.situation import Situation
 
+BEND = 0.5
+TREND = 0.7
 MISFIT = 0.02
 """No reading is trusted to better than this share of its own size, however many units it has."""
 
@@ -33,10 +35,12 @@ def gather(situation: Situation, grid: Grid, pairs: Interactions, metric: int) -
     effects = np.array([p.effect[:, metric] for p in history]).reshape(len(history), count, 2)
     covariances = np.array([p.covariance[:, metric] for p in history]).reshape(len(history), count, 2, 2)
     days = np.array([p.days for p in history], float)
-    months = np.array([p.age for p in history], float) / 30
+    months = (np.array([p.age for p in history], float) + situation.period_days / 2) / 30
     walk = np.triu(np.ones((len(history),) * 2)) * np.sqrt(np.abs(np.diff(months, append=0.0)))
+    walk = np.column_stack([walk, TREND * months])
     # A station's reading averages over the other stations' three buckets.
     elsewhere = np.nan_to_num(grid.served.mean(axis=1) - grid.current)
+    moved = np.nan_to_num(grid.current - grid.start)
     steps = grid.served[:, ::2] - grid.served[:, 1:2]
 
     gathered = []
@@ -51,12 +55,15 @@ def gather(situation: Situation, grid: Grid, pairs: Interactions, metric: int) -
         np.fill_diagonal(correlation, 1 + (MISFIT * effect / se) ** 2)
         lever = step[:, None] * elsewhere[period]
         covariance = correlation + (lever * pairs.variance[i]) @ lever.T / np.outer(se, se)
+        covariance += (
+            (period[:, None] == period) * ((lever * (BEND * pairs.mean[i]) ** 2) @ lever.T) / np.outer(se, se)
+        )
         whiten = np.linalg.inv(np.linalg.cholesky(covariance)) / se
         design = spline_weights(grid.served[period, 2 * side, i]) - spline_weights(grid.served[period, 1, i])
         recent = (se * np.sqrt(np.maximum(days[period], 1) / max(situation.measured_days, 1) / 2))[-4:]
         gathered.append(
             Readings(
-                effect=whiten @ (effect - lever @ pairs.mean[i]),
+                effect=whiten @ (effect - (lever + step[:, None] * moved) @ pairs.mean[i]),
                 design=whiten @ design,
                 drift=whiten @ (step[:, None] * walk[period]),
                 noise=float(recent.mean()) if len(recent) else np.nan,
@@ -99,6 +106,11 @@ class Regression:
         width = self.basis.shape[1]
         weights = prior[:, :width] + (posterior - seen) @ self._back[:, :width]
         return np.asarray(sizes[:, None] * weights @ self.basis.T)
+
+
+def typical_noise(readings: list[Readings]) -> float:
+    measured = [r.noise for r in readings if len(r.effect)]
+    return float(np.median(measured)) if measured else 0.0
 
 
 def size_grid(readings: list[Readings], unit: Floats) -> Floats:

@@ -1,5 +1,8 @@
 """The prior's library of response curves. Each has one peak, of height 0, and falls about 1 at `REACH`."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from analysis.arrays import Floats
@@ -8,8 +11,6 @@ from analysis.policy.grid import KNOTS
 REACH = 0.2
 PEAKS = np.linspace(-0.1, 1.1, 31)
 """A peak beyond 0 or 1 is a curve that is still rising at the bound."""
-SKEWS = {1.0: 0.4, 0.5: 0.2, 2.0: 0.2}
-"""How much more sharply the right side falls than the left, and the prior weight of each."""
 
 
 def _parabola(distance: Floats) -> Floats:
@@ -26,22 +27,38 @@ def _bump(distance: Floats, width: float) -> Floats:
     return np.asarray(np.expm1(-0.5 * (distance / width) ** 2) / np.expm1(-0.5 * (REACH / width) ** 2))
 
 
-def _library() -> tuple[Floats, Floats]:
-    offset = KNOTS - PEAKS[:, None]
-    shapes, weights = [], []
-    falls = [_parabola, _tent, *(lambda d, w=w: _bump(d, w) for w in (0.11, 0.18, 0.3))]
-    for fall in falls:
-        for skew, weight in SKEWS.items():
-            shapes.append(-fall(offset * skew ** (0.5 * np.sign(offset))))
-            weights.append(weight)
-        for side in (-1, 1):  # a plateau on one side: saturating slopes and S-curves
-            shapes.append(-fall(np.maximum(side * offset, 0.0)))
-            weights.append(0.1)
-    return np.array(shapes), np.array(weights) / sum(weights)
+def _ramp(distance: Floats, power: float) -> Floats:
+    """Steepest at the top and flat far from it: seen from afar, a convex rise."""
+    return np.asarray(np.expm1(-np.abs(distance) * power) / np.expm1(-REACH * power))
 
 
-SHAPES, FORM_WEIGHTS = _library()
-"""[forms, peaks, knots], and the prior weight of each form."""
+_OFFSET = KNOTS - PEAKS[:, None]
+
+
+def _peaked(fall: Callable[[Floats], Floats]) -> list[Floats]:
+    """Even, and twice as sharp on the left or on the right. The even one is listed for its weight."""
+    return [-fall(_OFFSET * skew ** np.sign(_OFFSET)) for skew in (1.0, 1.4, 1 / 1.4)]
+
+
+def _one_sided(fall: Callable[[Floats], Floats]) -> list[Floats]:
+    """A plateau to the left of the peak, or to the right."""
+    return [-fall(np.maximum(side * _OFFSET, 0.0)) for side in (-1, 1)]
+
+
+FAMILIES = {
+    "hill": (0.35, _peaked(_parabola) + _peaked(_tent)),
+    "bump": (0.3, [form for width in (0.11, 0.18, 0.3) for form in _peaked(partial(_bump, width=width))]),
+    "saturating": (0.12, _one_sided(_parabola) + _one_sided(_tent)),
+    "s-curve": (0.15, [form for width in (0.08, 0.16) for form in _one_sided(partial(_bump, width=width))]),
+    "convex": (0.08, _one_sided(partial(_ramp, power=3.0))),
+}
+"""Each family's prior weight, which its forms share equally."""
+SHAPES = np.array([form for _, forms in FAMILIES.values() for form in forms])
+"""[forms, peaks, knots]"""
+_SIZES = [len(forms) for _, forms in FAMILIES.values()]
+FORM_GROUPS = np.repeat(np.eye(len(FAMILIES)) / _SIZES, _SIZES, axis=1)
+"""[families, forms]: equal weights on one family's forms."""
+FORM_WEIGHTS = np.array([weight for weight, _ in FAMILIES.values()]) @ FORM_GROUPS
 
 
 def wiggles(length: float, count: int = 16) -> Floats:

@@ -8,12 +8,13 @@ from analysis.policy.moves import tried_values
 from analysis.space import Served, Space
 
 FIRST_STEP = 0.2
-STEPS = np.array([0.015, 0.05, 0.1, 0.16, 0.24, 0.35, 0.55])
+STEPS = np.array([0.015, 0.05, 0.1, 0.16, 0.24, 0.38, 0.7])
 """The candidates on each side, as shares of the range."""
-HORIZON_DAYS = 300.0
-REPEATS = 2.0
-OUTCOMES = 40
-CURVES = 200
+HORIZON_DAYS = 400.0
+VENTURE = 0.3
+REPEATS = 4.0
+OUTCOMES = 32
+CURVES = 400
 _NOISE = np.random.default_rng(3).standard_normal((OUTCOMES // 2, 2))
 _NOISE = np.vstack([_NOISE, -_NOISE]) / _NOISE.std(axis=0)
 
@@ -28,9 +29,11 @@ def next_steps(beliefs: Beliefs, index: int, values: list[float]) -> Served:
     station, current, noise = situation.stations[index], values[index], surface.noise[index]
     if not station.movable or np.isnan(noise):
         return station.served
-    sides = np.array([station.space.around(current, step, step) for step in STEPS])
-    lows, highs = np.unique(sides[:, 0]), np.unique(sides[:, 2])
     tried = tried_values(beliefs, index)
+    lowest, at, highest = station.space.position([tried.min(), current, tried.max()])
+    downs, ups = np.minimum(STEPS, at - lowest + VENTURE), np.minimum(STEPS, highest - at + VENTURE)
+    sides = np.array([station.space.around(current, *steps) for steps in zip(downs, ups, strict=True)])
+    lows, highs = np.unique(sides[:, 0]), np.unique(sides[:, 2])
     targets = np.unique([*lows, *highs, current, *(lows + current) / 2, *(highs + current) / 2])
     tilt = surface.pairs.mean[index] @ (grid.places(values) - grid.current)
     curves = beliefs.effects(index, targets) + tilt * grid.places(targets, index)[:, None]
@@ -52,8 +55,15 @@ def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Floats) -
     # Slope and bend are the two independent readings that three equal buckets give.
     signal = np.stack([(at_high - at_low) / np.sqrt(2), (at_high + at_low) / np.sqrt(6)], axis=1)
     signal = (signal * np.sqrt(REPEATS)).astype(np.float32)
-    readings = signal[:, :, :OUTCOMES].transpose(0, 2, 1) + _NOISE.astype(np.float32)
-    logs = readings @ signal - 0.5 * (signal**2).sum(axis=1, keepdims=True)
-    weights = np.exp(np.maximum(logs - logs.max(axis=2, keepdims=True), -30))
-    means = weights @ curves.T.astype(np.float32) / weights.sum(axis=2, keepdims=True)
-    return np.asarray(np.where(reachable[:, None], means, 0).max(axis=2).mean(axis=1) / REPEATS, float)
+    # Readings matter in the worlds where there is most to gain, so imagine those more often.
+    stake = curves.max(axis=0)
+    stake = stake + 0.1 * stake.mean() + 1e-9
+    worlds = np.searchsorted(np.cumsum(stake), (np.arange(OUTCOMES) + 0.5) / OUTCOMES * stake.sum())
+    readings = signal[:, :, worlds].transpose(0, 2, 1) + _NOISE.astype(np.float32)
+    logs = readings @ signal
+    logs -= 0.5 * (signal**2).sum(axis=1, keepdims=True)
+    logs -= logs.max(axis=2, keepdims=True)
+    weights = np.exp(np.maximum(logs, -30, out=logs), out=logs).reshape(-1, len(stake))
+    sums = weights @ np.vstack([curves, stake / stake.mean()]).T.astype(np.float32)
+    means = (sums[:, :-1] / sums[:, -1:]).reshape(len(signal), OUTCOMES, -1)
+    return np.asarray((means * reachable[:, None]).max(axis=2).mean(axis=1) / REPEATS, float)
