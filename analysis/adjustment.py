@@ -27,21 +27,27 @@ class Formula(NamedTuple):
 def read_buckets(moments: Moments, formulas: Sequence[Formula]) -> Readings:
     """From [..., 3] Moments. A bucket's mean is y − θ·(x − x̄), with θ and x̄ from all three buckets."""
     everyone = moments.pooled()
-    base, base_loading = linearise(everyone, formulas)
+    base, base_se = plain_means(everyone, formulas)
     correction = corrections(everyone, formulas)[..., None, :, :]
     raw, loading = linearise(moments, formulas)
     imbalance = moments.mean - everyone.mean[..., None, :]
     covariance = covariance_of(loading - correction, moments)
-    base_variance = np.diagonal(covariance_of(base_loading, everyone), axis1=-2, axis2=-1)
     return Readings(
         units=np.repeat(moments.count[..., None], len(formulas), axis=-1),
         raw=raw,
         mean=raw - (correction @ imbalance[..., None])[..., 0],
         variance=divide(np.diagonal(covariance, axis1=-2, axis2=-1), moments.count[..., None]),
         base=base,
-        base_se=np.sqrt(divide(base_variance, everyone.count[..., None])),
+        base_se=base_se,
         correlation=correlation_of(covariance),
     )
+
+
+def plain_means(moments: Moments, formulas: Sequence[Formula]) -> tuple[Floats, Floats]:
+    """Each metric's unadjusted value and its standard error, both [..., M]."""
+    value, loading = linearise(moments, formulas)
+    variance = np.diagonal(covariance_of(loading, moments), axis1=-2, axis2=-1)
+    return value, np.sqrt(divide(variance, moments.count[..., None]))
 
 
 def linearise(moments: Moments, formulas: Sequence[Formula], shift: int = 0) -> tuple[Floats, Floats]:

@@ -3,10 +3,13 @@
 Shapes: `...` ends in P stations. The M metrics of Readings become 1 + M, with the objective first.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analysis.arrays import Flags, Floats, Ints, divide
 from analysis.readings import Readings
@@ -31,6 +34,17 @@ class Estimates:
 
     estimate: Floats
     se: Floats
+
+    @classmethod
+    def join(cls, parts: Sequence["Estimates"]) -> "Estimates":
+        """Flattened, one after the other."""
+        return cls(np.concatenate([p.estimate.ravel() for p in parts]), np.concatenate([p.se.ravel() for p in parts]))
+
+    def __getitem__(self, index: Any) -> "Estimates":
+        return Estimates(self.estimate[index], self.se[index])
+
+    def times(self, factor: ArrayLike) -> "Estimates":
+        return Estimates(self.estimate * np.asarray(factor), self.se * np.abs(factor))
 
 
 @dataclass(frozen=True)
@@ -73,9 +87,7 @@ def contrast(readings: Readings, values: Floats, weights: Floats) -> Contrasts:
     all_units = np.concatenate([units[..., counted].min(axis=-1, keepdims=True), units], axis=-1)
     all_usable = np.concatenate([usable[..., counted].all(axis=-1, keepdims=True), usable], axis=-1)
     effect, covariance = _against_current(mean, variance, all_units * (same & all_usable), all_usable)
-    plain, plain_covariance = _against_current(
-        readings.mean, readings.variance, units * (same & usable), usable
-    )
+    plain, plain_covariance = _against_current(readings.mean, readings.variance, units * (same & usable), usable)
 
     def per_side(of_metric: Flags) -> Flags:
         return np.concatenate([of_metric[..., counted].any(axis=-1, keepdims=True), of_metric], -1)[..., None]

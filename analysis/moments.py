@@ -53,9 +53,7 @@ class Moments:
 
     @classmethod
     def stack(cls, parts: Sequence["Moments"]) -> Self:
-        return cls(
-            *(np.stack([getattr(part, name) for part in parts]) for name in ("count", "mean", "cross"))
-        )
+        return cls(*(np.stack([getattr(part, name) for part in parts]) for name in ("count", "mean", "cross")))
 
     def __getitem__(self, groups: Any) -> "Moments":
         """Index the leading axes."""

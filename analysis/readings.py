@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from analysis.arrays import Flags, Floats, divide
+from analysis.arrays import Flags, Floats, Ints, divide
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,17 @@ class Readings:
             mean=self.mean + blank[..., None, :],
             base=self.base + blank,
         )
+
+    def of_stations(self, stations: Sequence[int]) -> "Readings":
+        """Some stations of thinned [days, P] readings."""
+        chosen = replace(self, correlation=None)[:, list(stations)]
+        return replace(chosen, correlation=self.correlation)
+
+    def of_metrics(self, places: Ints) -> "Readings":
+        """The metrics in another order. A place of -1 is a metric that was not measured."""
+        units, raw, mean, variance, base, base_se = (getattr(self, f.name)[..., places] for f in fields(self)[:-1])
+        correlation = None if self.correlation is None else self.correlation[..., places, :][..., places]
+        return Readings(units, raw, mean, variance, base, base_se, correlation).only(places >= 0)
 
     def updated(self, newer: "Readings", stations: Flags) -> "Readings":
         """These readings of [P] stations, with `newer`'s for the chosen ones."""

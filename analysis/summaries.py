@@ -109,8 +109,6 @@ def accumulate(
             if window.since == day:
                 alone = nothing.then(window, measured_from, units_repeat)
             if day not in excluded:
-                run = run.better_of(
-                    best_before(window.since, start).then(window, measured_from, units_repeat)
-                )
+                run = run.better_of(best_before(window.since, start).then(window, measured_from, units_repeat))
         best[day] = run
         yield day, alone, run

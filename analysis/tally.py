@@ -63,9 +63,7 @@ class Tally:
         sums = np.zeros((len(pairs[0]), 3, 3, width))
         ones, steps = np.ones(units), np.arange(units + 1, dtype=np.int32)
         blocks = list(self._blocks(_block_size(np.sqrt(units / 4))))
-        for (rows, row_cells, row_margins), (cols, col_cells, col_margins) in combinations_with_replacement(
-            blocks, 2
-        ):
+        for (rows, row_cells, row_margins), (cols, col_cells, col_margins) in combinations_with_replacement(blocks, 2):
             shape = (row_margins.shape[1], col_margins.shape[1])
             cells = row_cells.astype(np.int32) * shape[1] + col_cells
             table = csc_array((ones, cells, steps), shape=(shape[0] * shape[1], units)) @ self._values

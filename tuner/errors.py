@@ -1,5 +1,8 @@
 """The ways a request can fail. Each message names the value, where it was, and the way out."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 
 class TunerError(Exception):
     status = 500
@@ -44,3 +47,17 @@ class TooManyAttempts(TunerError):
 class Unavailable(TunerError):
     status = 503
     title = "Unavailable"
+
+
+def explain(problems: Sequence[Mapping[str, Any]]) -> str:
+    """Pydantic's findings as sentences: where, what is wrong, and what was sent."""
+    sentences = []
+    for problem in problems[:5]:
+        place = ".".join(str(step) for step in problem["loc"] if step != "body")
+        message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        if problem["type"] == "string_pattern_mismatch":
+            message = "A name has up to 64 letters, digits, '_', '.' or '-', and starts with a letter or digit"
+        sent = problem.get("input")
+        shown = isinstance(sent, str | int | float) and problem["type"] != "value_error"
+        sentences.append(f"{place + ': ' if place else ''}{message}{f' (got {sent!r:.80})' if shown else ''}.")
+    return " ".join(sentences)

@@ -98,11 +98,7 @@ def _parse_regular(text: str, line: int, header: Header) -> Cells | None:
     keys = [str(position) for position in header.positions.values()]
     try:
         # Arrow would close a quote that is still open where the block ends.
-        next(
-            csv.reader(
-                [data[data.rfind(b"\n", 0, end) + 1 : end].decode()], delimiter=header.separator, strict=True
-            )
-        )
+        next(csv.reader([data[data.rfind(b"\n", 0, end) + 1 : end].decode()], delimiter=header.separator, strict=True))
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
@@ -128,9 +124,7 @@ def _parse_regular(text: str, line: int, header: Header) -> Cells | None:
 
 def _parse_any(text: str, first: int, header: Header) -> tuple[Cells, str]:
     """The block's whole rows, and the text of a last one that is not finished."""
-    reader = csv.reader(
-        io.StringIO(text), delimiter=header.separator, skipinitialspace=header.padded, strict=True
-    )
+    reader = csv.reader(io.StringIO(text), delimiter=header.separator, skipinitialspace=header.padded, strict=True)
     width = len(header.names)
     named = max(position for position, name in enumerate(header.names) if name.strip()) + 1
     records, rows, line, unfinished = [], [], first, ""

@@ -35,20 +35,14 @@ class Field:
             return self.values.cast(pa.string())
         texts = self.values.cast(pa.string())
         # Arrow prints 7.0 as 7, where CSV and JSON writers keep the point.
-        return (
-            texts
-            if self.column.kind is Kind.NUMBER
-            else pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")
-        )
+        return texts if self.column.kind is Kind.NUMBER else pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")
 
     def moments(self) -> pa.DictionaryArray:
         return distinct_moments(self.values if pa.types.is_timestamp(self.values.type) else self.text())
 
     def refuse_unread(self, read: pa.Array, problem: str) -> None:
         """Refuse the cells that gave no value, other than those that say they have none."""
-        missing = pc.is_in(
-            pc.utf8_lower(pc.utf8_trim_whitespace(self.text().fill_null(""))), pa.array(_MISSING)
-        )
+        missing = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(self.text().fill_null(""))), pa.array(_MISSING))
         self.refuse(pc.and_not(read.is_null(), missing), problem)
 
     def refuse(self, faulty: pa.Array, problem: str, error: type[TunerError] = InvalidInput) -> None:

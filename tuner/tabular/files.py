@@ -44,9 +44,7 @@ def _unpacked(path: Path, limits: Limits) -> Iterator[bytes]:
                 size += len(block)
                 limits.check_size(size)
                 if size > max(16 << 20, limits.expansion * file.tell()):
-                    raise TooLarge(
-                        f"The file unpacks to over {limits.expansion} times its size. Send it without gzip."
-                    )
+                    raise TooLarge(f"The file unpacks to over {limits.expansion} times its size. Send it without gzip.")
                 yield block
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise InvalidInput("The gzip file is cut short or damaged. Compress it again.") from None
@@ -68,9 +66,7 @@ def text_blocks(path: Path, limits: Limits) -> Iterator[tuple[int, str]]:
             text = rest + error.object[: error.start].decode() + "\0"
         if (at := text.find("\0")) >= 0:
             line += text.count("\n", 0, at)
-            raise InvalidInput(
-                f"Line {line} is not UTF-8 text. Save the file as UTF-8 (in Excel, CSV UTF-8)."
-            )
+            raise InvalidInput(f"Line {line} is not UTF-8 text. Save the file as UTF-8 (in Excel, CSV UTF-8).")
         start = 0
         while len(text) - start > limits.line:
             if (end := text.rfind("\n", start, start + limits.line + 1)) < 0:

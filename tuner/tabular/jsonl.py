@@ -24,9 +24,7 @@ class _Integer(str):
     """A JSON whole number, as written."""
 
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=tuple, parse_float=_Float, parse_int=_Integer, parse_constant=_Float
-)
+_DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_float=_Float, parse_int=_Integer, parse_constant=_Float)
 
 
 def jsonl_cells(path: Path, columns: Sequence[Column], limits: Limits) -> Iterator[Cells]:
@@ -35,9 +33,7 @@ def jsonl_cells(path: Path, columns: Sequence[Column], limits: Limits) -> Iterat
     def parse() -> Iterator[Cells]:
         for line, text in text_blocks(path, limits):
             if text.strip():
-                yield _parse_regular(text, line, columns, limits, keys) or _parse_any(
-                    text, line, columns, limits, keys
-                )
+                yield _parse_regular(text, line, columns, limits, keys) or _parse_any(text, line, columns, limits, keys)
 
     blocks = parse()
     if (first := next(blocks, None)) is None:
@@ -105,9 +101,7 @@ def _parse_regular(
     return Cells(found, np.arange(line, line + len(table)))
 
 
-def _parse_any(
-    text: str, first: int, columns: Sequence[Column], limits: Limits, keys: dict[str, None]
-) -> Cells:
+def _parse_any(text: str, first: int, columns: Sequence[Column], limits: Limits, keys: dict[str, None]) -> Cells:
     kinds = {column.name: column.kind for column in columns}
     lines = [(line, record) for line, record in enumerate(text.split("\n"), first) if record.strip()]
     found: dict[str, list[str | None]] = {}
@@ -125,13 +119,9 @@ def _parse_any(
             if isinstance(value, _Float) and kinds[name] is Kind.ID:
                 raise InvalidInput(f"Line {line}, column {name}: {quote(value)} {FLOAT_ID}")
             if isinstance(value, tuple | list):
-                raise InvalidInput(
-                    f"Line {line}, column {name} holds a list or an object. Give it one value."
-                )
+                raise InvalidInput(f"Line {line}, column {name} holds a list or an object. Give it one value.")
             if isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value):
-                raise InvalidInput(
-                    f"Line {line}, column {name}: {quote(value)} has half a character. Fix it."
-                )
+                raise InvalidInput(f"Line {line}, column {name}: {quote(value)} has half a character. Fix it.")
             found[name][index] = value if value is None or isinstance(value, str) else json.dumps(value)
     arrays = {name: pa.array(cells, pa.string()) for name, cells in found.items()}
     return Cells(arrays, np.array([line for line, _ in lines], np.int64))

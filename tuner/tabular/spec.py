@@ -92,9 +92,7 @@ class Limits:
 
     def check_columns(self, count: int) -> None:
         if count > self.columns:
-            raise TooLarge(
-                f"The file has over {self.columns:,} columns. Leave out the ones it does not need."
-            )
+            raise TooLarge(f"The file has over {self.columns:,} columns. Leave out the ones it does not need.")
 
 
 def quote(value: object) -> str:

@@ -73,9 +73,7 @@ class Converter:
         return (Field(c, cells, self.format, self.limits) for c in self.columns if c.name in cells.columns)
 
     def _whole_file(self, kind: Kind) -> Iterator[list[Field]]:
-        return (
-            [field for field in self._fields(cells) if field.column.kind is kind] for cells in self.read()
-        )
+        return ([field for field in self._fields(cells) if field.column.kind is kind] for cells in self.read())
 
     def _ids(self, field: Field) -> pa.Array:
         type_ = field.values.type
@@ -116,9 +114,7 @@ class Converter:
             numbers = field.values.cast(pa.float64(), safe=False)
         else:  # float32 and decimals too: their text is what a CSV of the same rows holds
             numbers = self._numbers_from_text(field)
-        field.refuse(
-            pc.invert(pc.is_finite(numbers)), "is not a finite number. Correct it or remove the row."
-        )
+        field.refuse(pc.invert(pc.is_finite(numbers)), "is not a finite number. Correct it or remove the row.")
         if column.minimum is not None:
             field.refuse(pc.less(numbers, column.minimum), f"is below {column.minimum:g}. Correct it.")
         if column.whole:

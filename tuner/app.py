@@ -1,0 +1,43 @@
+"""The service as an ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from tuner.settings import Settings
+from tuner.store.home import Home
+from tuner.tick import Ticker
+from tuner.web import api, problems
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """Opens the home at once, creating or migrating it. Background work runs while the app is served."""
+    home = Home(settings)
+    ticker = Ticker(home)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        ticker.start()
+        yield
+        ticker.stop()
+        home.close()
+
+    # FastAPI's documentation pages load scripts from the internet, so only the spec is served.
+    app = FastAPI(
+        title="weather-stations",
+        version=version("weather-stations"),
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.home, app.state.ticker = home, ticker
+    problems.install(app)
+    app.include_router(api.router)
+
+    @app.get("/healthz", tags=["operations"])
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app

@@ -1,0 +1,129 @@
+"""The units of one partition with their running totals. Saved between uploads, it makes day 28 cost what day 2 does.
+
+Shapes: n units in key order, P stations, K totals, S segments.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from allocation import bulk
+from allocation.hashing import holdback_slots
+from analysis.arrays import Codes, Flags, Floats, Ints
+from tuner.compute.plan import Plan
+from tuner.compute.rows import HELD_BACK, KEY, UNKNOWN, Keys, bucket_codes, ids_of, text_keys
+from tuner.schemas.programs import ACTIVE_DAYS
+
+
+@dataclass
+class Panel:
+    keys: Keys
+    buckets: Codes
+    """[n, P]. With logged assignment, UNKNOWN until a row of the period tells."""
+    held_back: Flags
+    non_ascii: Flags
+    levels: Keys
+    """[n, S]: the keys of each unit's levels."""
+    past: Floats
+    """[n, K + 1]: totals from before the salt, then a 1 for a unit with no history."""
+    totals: Floats
+    """[n, K] over the window so far."""
+
+    @classmethod
+    def blank(cls, plan: Plan, units: int = 0) -> Self:
+        past = np.zeros((units, len(plan.totals) + 1))
+        past[:, -1] = 1.0
+        return cls(
+            keys=np.zeros(units, np.uint64),
+            buckets=np.full((units, len(plan.stations)), UNKNOWN, np.uint8),
+            held_back=np.zeros(units, bool),
+            non_ascii=np.zeros(units, bool),
+            levels=np.zeros((units, len(plan.segments)), np.uint64),
+            past=past,
+            totals=np.zeros((units, len(plan.totals))),
+        )
+
+    def admit(self, plan: Plan, rows: pa.Table) -> Ints:
+        """Add the units not yet known, and give each row's place among all units."""
+        keys = rows[KEY].to_numpy()
+        places = self.keys.searchsorted(keys)
+        known = self.keys.take(places, mode="clip") == keys if len(self.keys) else np.zeros(len(keys), bool)
+        first = ~known & _first_of_each(keys)
+        if not first.any():
+            return places
+        arrivals = _arrivals(plan, keys[first], rows["unit_id"].filter(first))
+        new_places = places[first] + np.arange(len(arrivals.keys))
+        order = np.full(len(self.keys) + len(new_places), -1)
+        order[new_places] = np.arange(len(self.keys), len(order))
+        order[order < 0] = np.arange(len(self.keys))
+        for field in fields(self):
+            both = np.concatenate([getattr(self, field.name), getattr(arrivals, field.name)])
+            setattr(self, field.name, both.take(order, axis=0))
+        return places + first.cumsum() - ~known
+
+    def day_totals(self, plan: Plan, rows: pa.Table, places: Ints) -> Floats:
+        """[n, K] for one day, with zeros for everyone who has no row."""
+        day = np.zeros((len(plan.totals), len(self.keys)))
+        for out, total, counted in zip(day, plan.totals, counted_totals(plan, rows), strict=True):
+            if counted and total.column == ACTIVE_DAYS:
+                out[places] = 1.0
+            elif counted:
+                out[:] = np.bincount(places, rows[total.column].to_numpy(), len(out))
+            if total.cap is not None:
+                out.clip(-total.cap, total.cap, out=out)
+        return day.T
+
+    def note_levels(self, plan: Plan, rows: pa.Table, places: Ints, *, before_salt: bool) -> None:
+        """A unit's level is its last before the salt, or else its first, since later ones may be an effect."""
+        for held, segment in zip(self.levels.T, plan.segments, strict=True):
+            if segment in rows.column_names:
+                levels = text_keys(rows[segment])
+                told = np.flatnonzero((levels != 0) & (before_salt | (held[places] == 0)))
+                told = told[_first_of_each(places[told])]
+                held[places[told]] = levels[told]
+
+    def note_buckets(self, plan: Plan, rows: pa.Table, places: Ints) -> Floats:
+        """Take logged buckets for units that have none. Gives [P, 2]: rows with a bucket, and those that differ."""
+        checks = np.zeros((len(plan.stations), 2))
+        for held, check, station in zip(self.buckets.T, checks, plan.stations, strict=True):
+            if (logged := bucket_codes(rows, station.parameter)) is None:
+                continue
+            if plan.logged:
+                told = np.flatnonzero((logged != UNKNOWN) & (held[places] == UNKNOWN))
+                told = told[_first_of_each(places[told])]
+                held[places[told]] = logged[told]
+                self.held_back |= held == HELD_BACK
+            compared = (logged != UNKNOWN) & ~self.held_back[places]
+            check[:] = compared.sum(), (compared & (logged != held[places])).sum()
+        return checks
+
+    def members(self, plan: Plan) -> Flags:
+        """The units that take part in the stations."""
+        return ~self.held_back & (self.buckets != UNKNOWN).any(axis=1) if plan.logged else ~self.held_back
+
+
+def counted_totals(plan: Plan, rows: pa.Table) -> list[bool]:
+    """Which totals a day's rows can add to. A column added to the program later is absent from older days."""
+    whole = {ACTIVE_DAYS, *(name for name in rows.column_names if rows[name].null_count == 0)}
+    return [whole.issuperset(total.needs) for total in plan.totals]
+
+
+def _arrivals(plan: Plan, keys: Keys, unit_ids: pa.ChunkedArray) -> Panel:
+    arrivals = Panel.blank(plan, len(keys))
+    arrivals.keys = keys
+    arrivals.non_ascii = ~pc.string_is_ascii(unit_ids).to_numpy()
+    if not plan.logged:
+        ids = ids_of(unit_ids)
+        arrivals.buckets = bulk.buckets([station.salt for station in plan.stations], ids).T
+        if plan.holdback_share:
+            arrivals.held_back = bulk.slots([plan.holdback_salt], ids)[0] < holdback_slots(plan.holdback_share)
+    return arrivals
+
+
+def _first_of_each(ordered: Keys | Ints) -> Flags:
+    first = np.ones(len(ordered), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return first

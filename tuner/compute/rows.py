@@ -1,0 +1,109 @@
+"""Unit rows as they are stored and reduced: typed, keyed, and sorted by key within a day."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from allocation import bulk
+from allocation.hashing import BUCKETS
+from allocation.lineup import HOLDBACK
+from tuner.schemas.programs import BUCKET_PREFIX
+from tuner.tabular import Column, Kind
+
+Keys = NDArray[np.uint64]
+
+KEY = "_key"
+LABELS = (*BUCKETS, HOLDBACK)
+HELD_BACK, UNKNOWN = 3, 4  # bucket codes beyond low, current and high
+ROW_GROUP = 65_536
+LARGEST_VALUE = 1e100  # squares and their sums must stay finite
+
+
+def row_columns(numbers: Sequence[str], segments: Sequence[str], parameters: Sequence[str]) -> list[Column]:
+    return [
+        Column("date", Kind.DATE),
+        Column("unit_id", Kind.ID),
+        *(Column(name, Kind.NUMBER) for name in numbers),
+        *(Column(name, Kind.TEXT, blank_ok=True) for name in segments),
+        *(Column(BUCKET_PREFIX + p, Kind.TEXT, required=False, blank_ok=True, choices=LABELS) for p in parameters),
+    ]
+
+
+def split_days(table: pa.Table) -> Iterator[tuple[date, pa.Table]]:
+    """Rows as read from a file, to stored form. Rows of one unit and day keep their order."""
+    for place, name in enumerate(table.column_names):
+        if name.startswith(BUCKET_PREFIX):
+            codes = pc.index_in(table[name], pa.array(LABELS)).fill_null(UNKNOWN).cast(pa.uint8())
+            table = table.set_column(place, name, codes)
+    keys = bulk.keys(ids_of(table["unit_id"]))
+    days = table["date"].cast(pa.int32()).to_numpy()
+    table = table.drop_columns("date").append_column(KEY, pa.array(keys))
+    by_day = days.argsort(kind="stable")
+    for rows in np.split(by_day, np.flatnonzero(np.diff(days[by_day])) + 1):
+        day = np.datetime64(int(days[rows[0]]), "D").item()
+        yield day, table.take(rows[stable_order(keys[rows])])
+
+
+def stable_order(keys: Keys) -> NDArray[np.intp]:
+    """A stable argsort. The unstable one is several times faster, and the same while no key repeats."""
+    order = keys.argsort()
+    ordered = keys[order]
+    return keys.argsort(kind="stable") if (ordered[1:] == ordered[:-1]).any() else order
+
+
+def ids_of(texts: pa.Array | pa.ChunkedArray) -> bulk.Ids:
+    array = texts.cast(pa.large_string())
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    _, offsets, data = array.buffers()
+    edges = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+    return bulk.Ids.of_utf8(np.frombuffer(data or b"", np.uint8), edges)
+
+
+def text_keys(texts: pa.Array | pa.ChunkedArray) -> Keys:
+    """A key for each text of a column with few distinct ones, and 0 for a blank."""
+    distinct = pc.unique(texts).drop_null()
+    keys = np.append(bulk.keys(ids_of(distinct)), np.uint64(0))
+    return keys[pc.index_in(texts, distinct).fill_null(len(distinct)).to_numpy()]
+
+
+def write_rows(table: pa.Table, path: Path) -> None:
+    repetitive = [field.name for field in table.schema if field.name != "unit_id" and field.type == pa.string()]
+    pq.write_table(
+        table,
+        path,
+        row_group_size=ROW_GROUP,
+        compression="lz4",
+        use_dictionary=repetitive,
+        write_statistics=[KEY],
+    )
+
+
+def read_rows(paths: Sequence[Path], partition: int = 0, partitions: int = 1) -> pa.Table:
+    """One day's rows whose keys lie in the given slice of all keys, skipping row groups outside it."""
+    low, high = partition * 2**64 // partitions, (partition + 1) * 2**64 // partitions - 1
+    pieces = []
+    for path in paths:
+        with pq.ParquetFile(path) as file:
+            column = file.schema_arrow.get_field_index(KEY)
+            spans = (file.metadata.row_group(g).column(column).statistics for g in range(file.num_row_groups))
+            wanted = [group for group, span in enumerate(spans) if span.max >= low and span.min <= high]
+            table = file.read_row_groups(wanted, use_threads=False)
+        keys = table[KEY].to_numpy()
+        first = keys.searchsorted(np.uint64(low))
+        pieces.append(table.slice(first, keys.searchsorted(np.uint64(high), side="right") - first))
+    return pieces[0] if len(pieces) == 1 else sorted_by_key(pa.concat_tables(pieces, promote_options="default"))
+
+
+def sorted_by_key(table: pa.Table) -> pa.Table:
+    return table.take(table[KEY].to_numpy().argsort(kind="stable"))
+
+
+def bucket_codes(rows: pa.Table, parameter: str) -> NDArray[np.uint8] | None:
+    name = BUCKET_PREFIX + parameter
+    return rows[name].fill_null(UNKNOWN).to_numpy() if name in rows.column_names else None

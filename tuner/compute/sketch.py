@@ -1,0 +1,27 @@
+"""How many distinct units many days hold, from each day's smallest keys (a k-minimum-values sketch)."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tuner.compute.rows import Keys
+
+SIZE = 128  # the count is then good to about 9%
+
+
+def sketch_of(ordered: Keys) -> bytes:
+    kept = []
+    place = 0
+    while place < len(ordered) and len(kept) < SIZE:
+        kept.append(ordered[place])
+        place = int(ordered.searchsorted(ordered[place], side="right"))
+    return np.array(kept, "<u8").tobytes()
+
+
+def merge_sketches(sketches: Iterable[bytes]) -> bytes:
+    return np.unique(np.frombuffer(b"".join(sketches), "<u8"))[:SIZE].tobytes()
+
+
+def distinct_units(sketches: Iterable[bytes]) -> int:
+    keys = np.frombuffer(merge_sketches(sketches), "<u8")
+    return len(keys) if len(keys) < SIZE else (SIZE - 1) * 2**64 // int(keys[-1])

@@ -1,0 +1,1 @@
+"""Stored results read as evidence: estimates, trajectories, interactions and alerts."""

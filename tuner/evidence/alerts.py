@@ -1,0 +1,144 @@
+"""What needs attention. Alerts are worked out from the latest results, so they clear when their cause does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from allocation.hashing import BUCKETS
+from analysis.alarms import past_limit, usual_volume
+from tuner.clock import DAY
+from tuner.evidence.history import Measured, measured_in
+from tuner.evidence.situation import guardrails_of
+from tuner.ingest.parts import volumes
+from tuner.programs.periods import waiting_edits
+from tuner.programs.state import Post, Program
+from tuner.schemas.evidence import Alert, Alerts
+from tuner.store.home import Home
+
+FEWEST_UNITS_FOR_HARM = 100  # in a bucket; with fewer, a skewed metric's error is far from normal
+FIRST_DAY_MISMATCH = 0.05  # apps take minutes to fetch a new period's salts
+
+
+@dataclass(frozen=True)
+class Harm:
+    post: Post
+    value: float
+    message: str
+
+
+def alerts(home: Home, program: Program) -> Alerts:
+    found = list(_of_program(program))
+    if measured := measured_in(home, program, None):
+        of_data = [
+            *_sample_ratio(measured),
+            *_buckets(program, measured),
+            *_thin_days(home, program, measured),
+        ]
+        # Once its period is over, a fault in the data can no longer mislead a review, which holds.
+        current = measured.period.number == len(program.periods) or program.periods[-1].cause == "resize"
+        found += [alert.model_copy(update={"blocks": alert.blocks and current}) for alert in of_data]
+        for harm in harms(program, measured):
+            outcome = "The station is paused." if harm.post.halts else "Consider pausing the station."
+            found.append(Alert(kind="guardrail", parameter=harm.post.parameter, message=f"{harm.message} {outcome}"))
+    return Alerts(stale=program.stale, alerts=sorted(found, key=lambda alert: not alert.blocks))
+
+
+def harms(program: Program, measured: Measured) -> Iterator[Harm]:
+    """Side buckets that are surely past a guardrail, from the period's first day."""
+    guardrails = guardrails_of(program.settings)
+    if not guardrails:
+        return
+    readings = measured.readings
+    sides = measured.contrast(readings.only(readings.units.min(axis=1) >= FEWEST_UNITS_FOR_HARM)).sides
+    tests = 2 * 2 * len(measured.parameters) * len(guardrails)  # two sides, in burn-in and after it
+    for guardrail in guardrails:
+        effects = sides[:, guardrail.metric]
+        for station, side in np.argwhere(past_limit(effects.times(guardrail.direction), guardrail.limit, tests)):
+            post = measured.period.running[station]
+            value = post.served[2 * side]
+            message = (
+                f"{post.parameter} at {value} ({BUCKETS[2 * side]}) changes {measured.names[guardrail.metric]} by "
+                f"{effects.estimate[station, side]:+.2%}, surely past its limit of "
+                f"{guardrail.direction * guardrail.limit:+.2%}."
+            )
+            yield Harm(post, value, message)
+
+
+def _of_program(program: Program) -> Iterator[Alert]:
+    if program.failure:
+        yield Alert(kind="job_failed", message=f"Background work failed and will be tried again: {program.failure}")
+    if not program.started:
+        return
+    expected = max(program.data_through or date.min, program.periods[0].starts_on - DAY) + DAY
+    due = program.next_review_on
+    waits = due is not None and expected < due <= program.today
+    if waits or expected < program.today - DAY:
+        held_up = f" The review due on {due} waits for it." if waits else ""
+        yield Alert(kind="late_data", message=f"No data has arrived for {expected} or later.{held_up}")
+    for name in waiting_edits(program):
+        message = f"An edit to {name} waits for the next approval, and is not served yet."
+        yield Alert(kind="pending_edit", parameter=name, message=message)
+
+
+def _sample_ratio(measured: Measured) -> Iterator[Alert]:
+    window = measured.window
+    for station in np.flatnonzero(window.uneven_on):
+        name, counts = measured.parameters[station], window.split[station]
+        split = ", ".join(f"{count:,.0f} {bucket}" for count, bucket in zip(counts, BUCKETS, strict=True))
+        fault = "has a bucket with 0 units" if counts.min() == 0 else "is not split in equal thirds"
+        message = (
+            f"{name} {fault} on {date.fromordinal(window.uneven_on[station])}: {split}. Its effects cannot be "
+            "trusted. Look for units that assignment or logging drops, then restate or exclude the data."
+        )
+        yield Alert(kind="sample_ratio", parameter=name, message=message, blocks=True)
+    for name, day in zip(measured.parameters, () if window.fell_on is None else window.fell_on, strict=False):
+        if day:
+            message = (
+                f"The cumulative count of units for {name} falls on {date.fromordinal(day)}, though a longer "
+                "window cannot hold fewer. Check whether units are being removed after assignment."
+            )
+            yield Alert(kind="falling_units", parameter=name, message=message)
+
+
+def _buckets(program: Program, measured: Measured) -> Iterator[Alert]:
+    window = measured.window
+    if window.non_ascii and program.settings.assignment == "hash":
+        message = (
+            f"{window.non_ascii:,} unit ids are not ASCII. They are hashed as the JavaScript and Python SDKs do, "
+            "and an SDK that hashes bytes, such as Go's, serves them other buckets."
+        )
+        yield Alert(kind="non_ascii_ids", message=message)
+    for name, first, later in zip(
+        measured.parameters, *([(), ()] if window.checks is None else window.checks), strict=False
+    ):
+        if later[1] == 0 and first[1] <= FIRST_DAY_MISMATCH * first[0]:
+            continue
+        share = f"{first[1] + later[1]:,.0f} of {first[0] + later[0]:,.0f} rows"
+        if program.settings.assignment == "logged":
+            message = f"{share} put a unit in a second bucket of {name}. Each unit keeps its first."
+            yield Alert(kind="bucket_switch", parameter=name, message=message)
+        else:
+            message = (
+                f"{share} logged a bucket of {name} that differs from the hash of their unit_id. "
+                "Check that the app and the data spell ids alike, and that the app has today's salts."
+            )
+            yield Alert(kind="bucket_mismatch", parameter=name, message=message, blocks=True)
+
+
+def _thin_days(home: Home, program: Program, measured: Measured) -> Iterator[Alert]:
+    if measured.window.source == "summaries":  # a row there covers everyone, active or not
+        return
+    held = {day: rows for day, (source, rows) in volumes(home, program).items() if source != "summaries"}
+    period, last = measured.period, date.fromordinal(measured.window.last_day)
+    days = [period.starts_on + step * DAY for step in range(-28, (last - period.starts_on).days + 1)]
+    usual, thin = usual_volume(np.array([held.get(day, 0) for day in days], float))
+    first = min((day for day in held if day >= period.starts_on), default=last)
+    for day, expected in zip(np.array(days)[thin], usual[thin], strict=True):
+        if day >= first and day not in program.excluded_days:
+            message = (
+                f"{day} has {held.get(day, 0):,} rows where about {expected:,.0f} are usual, and missing rows read "
+                "as inactivity. Send the day again in full, or exclude it."
+            )
+            yield Alert(kind="thin_day", message=message, blocks=day >= period.measured_from)

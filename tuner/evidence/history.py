@@ -1,0 +1,151 @@
+"""Every period's stored result, under the program's present metrics and weights.
+
+Shapes: P stations that began the period running, M metrics, or 1 + M with the objective first.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Literal, TypeVar
+
+import numpy as np
+from sqlmodel import Session
+
+from analysis.arrays import Flags, Floats, Ints
+from analysis.comparisons import Comparisons
+from analysis.contrasts import Contrasts, Estimates, contrast, slopes
+from analysis.readings import Readings
+from tuner.errors import NotFound
+from tuner.measure.results import Window, load_piece, stored_inputs
+from tuner.programs.state import Period, Program
+from tuner.schemas.programs import ACTIVE_DAYS, OBJECTIVE, Metric
+from tuner.store.home import Home
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Measured:
+    period: Period
+    inputs: str
+    window: Window
+    metrics: tuple[Metric, ...]
+
+    @cached_property
+    def parameters(self) -> list[str]:
+        return [post.parameter for post in self.period.running]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [OBJECTIVE, *(metric.name for metric in self.metrics)]
+
+    @cached_property
+    def shown(self) -> list[int]:
+        """Places in `names`. The built-in metric is left out where summaries did not bring it."""
+        has_data = np.isfinite(self.readings.base).any(axis=0)
+        unasked = self.metrics[-1] == Metric(name=ACTIVE_DAYS) and self.window.source == "summaries"
+        return list(range(len(self.names) - int(unasked and not has_data[-1])))
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.array([metric.weight for metric in self.metrics])
+
+    @cached_property
+    def values(self) -> Floats:
+        """[P, 3] as served."""
+        return np.array([post.served for post in self.period.running], float)
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """[P, 2]: low and high minus current, in logs on a log scale."""
+        along = np.array([np.log(p.served) if p.scale == "log" else p.served for p in self.period.running], float)
+        return along[:, ::2] - along[:, 1:2]
+
+    @cached_property
+    def places(self) -> Ints:
+        """Where each of today's metrics is in the stored result, or -1."""
+        stored = self.window.metrics
+        return np.array([stored.index(metric.name) if metric.name in stored else -1 for metric in self.metrics])
+
+    @cached_property
+    def readings(self) -> Readings:
+        """As of each station's last day, be that within burn-in or after it."""
+        return self.window.readings.of_metrics(self.places)
+
+    @cached_property
+    def past_burn_in(self) -> Flags:
+        """[P]"""
+        return self.window.through >= self.period.measured_from.toordinal()
+
+    @cached_property
+    def days(self) -> Ints:
+        """[P]: measured days behind the objective."""
+        days = self.window.days[:, self.places] * (self.places >= 0)
+        return np.asarray(days[:, self.weights != 0].min(axis=1) * self.past_burn_in, np.int64)
+
+    @cached_property
+    def contrasts(self) -> Contrasts:
+        """[P]: the evidence that decides."""
+        return self.contrast(self.readings.only(self.past_burn_in[:, None]))
+
+    @cached_property
+    def slopes(self) -> tuple[Estimates, Estimates]:
+        """[P, 1 + M] gradients and curvatures."""
+        return slopes(self.contrasts, self.offsets)
+
+    @cached_property
+    def step(self) -> Floats:
+        """[P]: the mean size of the steps. A slope times this is an effect, comparable between parameters."""
+        return np.asarray(np.abs(self.offsets).sum(axis=1) / np.maximum((self.offsets != 0).sum(axis=1), 1))
+
+    def contrast(self, readings: Readings, stations: list[int] | None = None) -> Contrasts:
+        return contrast(readings, self.values if stations is None else self.values[stations], self.weights)
+
+    def compare(self, comparisons: Comparisons) -> Estimates:
+        """[..., 1 + M], and nothing before burn-in is over."""
+        measuring = self.window.last_day >= self.period.measured_from.toordinal()
+        return comparisons.of_metrics(np.where(measuring, self.places, -1)).estimates(self.weights)
+
+
+def history(home: Home, program: Program) -> list[Measured]:
+    """The periods that have data, oldest first."""
+
+    def one(session: Session, period: Period, inputs: str) -> Measured:
+        window = load_piece(session, program.id, period.number, "window", Window)
+        assert window is not None
+        return Measured(period, inputs, window, program.settings.measured)
+
+    def load() -> list[Measured]:
+        with home.database.read() as session:
+            stored = stored_inputs(session, program.id)
+            return [
+                home.remember(
+                    ("measured", program.id, period.number),
+                    (stored[period.number], period, program.settings.measured),
+                    partial(one, session, period, stored[period.number]),
+                )
+                for period in program.periods
+                if period.number in stored
+            ]
+
+    return home.remember(("history", program.id), program.version, load)
+
+
+def measured_in(home: Home, program: Program, number: int | None) -> Measured | None:
+    """The given period, or the latest with data."""
+    found = history(home, program)
+    if number is None:
+        return found[-1] if found else None
+    return next((one for one in found if one.period.number == program.period(number).number), None)
+
+
+def piece_of(
+    home: Home, program: Program, measured: Measured, piece: Literal["track", "detail"], kind: type[T]
+) -> T | None:
+    with home.database.read() as session:
+        return load_piece(session, program.id, measured.period.number, piece, kind)
+
+
+def require_metric(program: Program, name: str | None) -> None:
+    names = [OBJECTIVE, *(metric.name for metric in program.settings.measured)]
+    if name is not None and name not in names:
+        raise NotFound(f"{program.name} has no metric {name!r}. Its metrics: {', '.join(names)}.")

@@ -1,0 +1,82 @@
+"""Pairs of stations. They are shrunk, and their p-values adjusted, among all pairs on the same metric."""
+
+import numpy as np
+
+from analysis.arrays import Ints
+from analysis.contrasts import Estimates
+from analysis.shrinkage import fit_prior, q_values
+from tuner.errors import NotFound
+from tuner.evidence.effects import as_effects, as_estimates, finite
+from tuner.evidence.history import Measured, measured_in, piece_of, require_metric
+from tuner.measure.results import Detail
+from tuner.programs.state import Program
+from tuner.schemas import evidence as api
+from tuner.store.home import Home
+
+
+def interactions(
+    home: Home, program: Program, period: int | None, metric: str | None, offset: int, limit: int
+) -> api.Interactions:
+    require_metric(program, metric)
+    measured = measured_in(home, program, period)
+    rows: list[api.Interaction] = []
+    total = 0
+    if measured and measured.window.interactions and len(measured.parameters) > 1:
+        raw = measured.compare(measured.window.interactions)
+        metrics = np.array([place for place in measured.shown if metric in (None, measured.names[place])])
+        clearest = np.argsort(-np.abs(raw.estimate / raw.se)[:, metrics], axis=None, kind="stable")
+        total = len(clearest)
+        pairs, which = np.divmod(clearest[offset : offset + limit], len(metrics))
+        rows = _rows(measured, raw, pairs, metrics[which])
+    return api.Interactions(
+        stale=program.stale,
+        period=measured and measured.period.number,
+        interactions=rows,
+        total=total,
+        next_offset=offset + limit if offset + limit < total else None,
+    )
+
+
+def table(
+    home: Home, program: Program, first: str, second: str, metric: str, period: int | None
+) -> api.InteractionTable:
+    require_metric(program, metric)
+    measured = measured_in(home, program, period)
+    detail = measured and piece_of(home, program, measured, "detail", Detail)
+    if not measured or not detail or first == second or not {first, second} <= set(measured.parameters):
+        raise NotFound(f"{first} and {second} were not measured as a pair. That takes unit rows while both run.")
+    a, b = measured.parameters.index(first), measured.parameters.index(second)
+    rows, columns = np.triu_indices(len(measured.parameters), 1)
+    pair = int(np.flatnonzero((rows == min(a, b)) & (columns == max(a, b)))[0])
+    cells = as_estimates(measured.compare(detail.cells[pair])[..., measured.names.index(metric)])
+    return api.InteractionTable(
+        stale=program.stale,
+        period=measured.period.number,
+        parameters=(first, second),
+        metric=metric,
+        values=(measured.values[a].tolist(), measured.values[b].tolist()),
+        cells=[cells[3 * row : 3 * row + 3] if a < b else cells[row::3] for row in range(3)],
+    )
+
+
+def _rows(measured: Measured, raw: Estimates, pairs: Ints, metrics: Ints) -> list[api.Interaction]:
+    first, second = np.triu_indices(len(measured.parameters), 1)
+    missing = (
+        "No estimate: a station was paused, a group has under two units, or the metric is constant or near zero."
+        if measured.past_burn_in.any()
+        else f"Measuring starts on {measured.period.measured_from}."
+    )
+    rows = {}
+    for metric in np.unique(metrics):
+        places = np.flatnonzero(metrics == metric)
+        chosen = pairs[places]
+        effects = as_effects(raw[chosen, metric], fit_prior(raw[:, metric]))
+        for place, pair, effect, q in zip(places, chosen, effects, q_values(raw[:, metric])[chosen], strict=True):
+            rows[place] = api.Interaction(
+                parameters=(measured.parameters[first[pair]], measured.parameters[second[pair]]),
+                metric=measured.names[metric],
+                effect=effect,
+                q_value=finite(q),
+                reason=None if effect else missing,
+            )
+    return [rows[place] for place in range(len(pairs))]

@@ -1,0 +1,106 @@
+"""A program's whole history in the form that the policies take: one reading a period, however often it is asked."""
+
+from collections import Counter
+from datetime import date
+
+import numpy as np
+from sqlmodel import col, select
+
+from analysis.arrays import Flags, Floats
+from analysis.policy import Beliefs, Evidence, Guardrail, Pairs, Situation, Station, believe
+from tuner.evidence.history import Measured, history
+from tuner.programs.state import Program, served_of, space_of
+from tuner.schemas.programs import OBJECTIVE, ProgramSettings
+from tuner.store.home import Home
+from tuner.store.tables import ReviewRow
+
+MONTH = 30.4
+
+
+def guardrails_of(settings: ProgramSettings) -> tuple[Guardrail, ...]:
+    return tuple(
+        Guardrail(place, direction, limit)
+        for place, metric in enumerate(settings.metrics, start=1)
+        for direction, limit in ((-1, metric.max_drop), (1, metric.max_rise))
+        if limit is not None
+    )
+
+
+def situation_of(home: Home, program: Program) -> Situation:
+    settings = program.settings
+    found = [one for one in history(home, program) if one.days.any()]
+    # Periods that keep their buckets repeat the same people's quirks. Multiplying the variances of k such
+    # periods by k bounds any correlation between them.
+    sharing = Counter(one.window.salted_on for one in found)
+    vouched = _overridden(home, program) | {len(program.periods)}
+    length = settings.resize_every_days or MONTH
+    return Situation(
+        stations=tuple(
+            Station(
+                one.name,
+                space_of(one),
+                one.start,
+                served_of(one),
+                movable=one.state == "running" and not one.edited,
+            )
+            for one in program.parameters
+        ),
+        metrics=(OBJECTIVE, *(metric.name for metric in settings.measured)),
+        history=tuple(
+            _evidence(
+                program,
+                one,
+                (one.window.uneven_on == 0) | (one.period.number in vouched),
+                sharing[one.window.salted_on],
+            )
+            for one in found
+        ),
+        guardrails=guardrails_of(settings),
+        period_days=length,
+        measured_days=max(length - settings.burn_in_days, min(length, 7)),
+    )
+
+
+def beliefs_of(home: Home, program: Program) -> Beliefs:
+    version = (program.version, program.today)
+    return home.remember(("beliefs", program.id), version, lambda: believe(situation_of(home, program)))
+
+
+def _overridden(home: Home, program: Program) -> set[int | None]:
+    """Periods whose blockers a reviewer has judged harmless."""
+    query = select(ReviewRow.period).where(ReviewRow.program_id == program.id, col(ReviewRow.overridden))
+    with home.database.read() as session:
+        return set(session.exec(query))
+
+
+def _evidence(program: Program, measured: Measured, trusted: Flags, inflation: float) -> Evidence:
+    names = [parameter.name for parameter in program.parameters]
+    places = np.array([names.index(name) for name in measured.parameters])
+    served = {post.parameter: post.served for post in measured.period.posts}
+
+    def of_all(of_running: Floats) -> Floats:
+        wide = np.full((len(names), *of_running.shape[1:]), np.nan)
+        wide[places[trusted]] = of_running[trusted]
+        return wide
+
+    pairs = None
+    if measured.window.interactions is not None:
+        raw = measured.compare(measured.window.interactions)
+        first, second = np.triu_indices(len(places), 1)
+        kept = trusted[first] & trusted[second]
+        rows, columns = places[first[kept]], places[second[kept]]
+        square = np.full((2, len(names), len(names), len(measured.names)), np.nan)
+        square[:, rows, columns] = square[:, columns, rows] = (
+            raw.estimate[kept],
+            raw.se[kept] * inflation**0.5,
+        )
+        pairs = Pairs(*square)
+    days = int(measured.days.max())
+    return Evidence(
+        values=np.array([served.get(one.name, (one.start,) * 3) for one in program.parameters], float),
+        effect=of_all(measured.contrasts.effect),
+        covariance=of_all(measured.contrasts.covariance * inflation),
+        days=days,
+        age=(program.today - date.fromordinal(measured.window.last_day)).days + days / 2,
+        pairs=pairs,
+    )

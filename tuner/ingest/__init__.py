@@ -1,0 +1,1 @@
+"""Uploads: checked, written to new files, then listed in one transaction."""

@@ -1,0 +1,149 @@
+"""Uploads of bucket summaries. They are keyed by everything but their three numbers, and kept one file a date."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from allocation.hashing import BUCKETS
+from tuner.compute.rows import LARGEST_VALUE
+from tuner.errors import Conflict, InvalidInput, TooLarge
+from tuner.ingest import parts as shared
+from tuner.programs.records import Edit, editing
+from tuner.programs.state import Program
+from tuner.schemas.data import Upload
+from tuner.store.files import make_durable
+from tuner.store.home import Home
+from tuner.store.tables import PartRow
+from tuner.tabular import Column, Format, Kind, read_batches
+
+Mode = Literal["new", "replace"]
+SOURCE = "summaries"
+MOST_ROWS = 5_000_000
+KEYS = ["date", "since", "parameter", "bucket", "metric"]
+NUMBERS = ["units", "mean", "sd"]
+_WHICH = "{parameter}, {bucket}, {metric} from {since} to {date}"
+
+
+def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode, actor: str) -> Upload:
+    sent = _read(program, path, format)
+    with shared.staging() as written, editing(home, program.name, actor) as edit:
+        return _commit(home, edit, sent, format, mode, written)
+
+
+def read_stored(home: Home, parts: Sequence[PartRow]) -> pa.Table:
+    return pa.concat_tables(
+        pq.ParquetFile(path).read(use_threads=False) for p in parts for path in home.files.paths(p.files)
+    )
+
+
+def _read(program: Program, path: Path, format: Format) -> pa.Table:
+    if not program.periods:
+        raise InvalidInput(f"{program.name} has no stations to summarise. Register a parameter first.")
+    columns = [
+        Column("date", Kind.DATE),
+        Column("since", Kind.DATE, required=False, blank_ok=True),
+        Column("parameter", Kind.TEXT, choices=tuple(parameter.name for parameter in program.parameters)),
+        Column("bucket", Kind.TEXT, choices=BUCKETS),
+        Column("metric", Kind.TEXT, choices=tuple(metric.name for metric in program.settings.measured)),
+        Column("units", Kind.NUMBER, minimum=0, whole=True),
+        Column("mean", Kind.NUMBER, blank_ok=True),
+        Column("sd", Kind.NUMBER, blank_ok=True, minimum=0),
+    ]
+    batches: list[pa.Table] = []
+    for batch in read_batches(path, format, columns, timezone=program.settings.timezone):
+        batches.append(batch)
+        if sum(map(len, batches)) > MOST_ROWS:
+            raise TooLarge(f"The file has more than {MOST_ROWS:,} summaries. Split it by date.")
+    rows = pa.concat_tables(batches)
+    since = pc.coalesce(rows["since"], rows["date"]) if "since" in rows.column_names else rows["date"]
+    rows = pa.table({name: since if name == "since" else rows[name] for name in (*KEYS, *NUMBERS, "row")})
+    _check(rows, program, format)
+    # A bucket of no units has no mean, and one of a single unit no spread. Blank or zero, they are the same row.
+    rows = pa.table({name: rows[name].fill_null(0.0) if name in NUMBERS else rows[name] for name in rows.column_names})
+    rows = rows.group_by([*KEYS, *NUMBERS]).aggregate([("row", "min")]).rename_columns({"row_min": "row"})
+    twice = rows.group_by(KEYS).aggregate([("row", "min"), ("row", "max")]).rename_columns({"row_max": "row"})
+    clash = f"{_WHICH} is also on number {{row_min}}, with other numbers. Send one row for each window."
+    shared.refuse_rows(
+        twice.sort_by("row"), pc.not_equal(*twice.sort_by("row").select(["row", "row_min"])), format, clash
+    )
+    return rows
+
+
+def _check(rows: pa.Table, program: Program, format: Format) -> None:
+    def refuse(faulty: pa.ChunkedArray, message: str) -> None:
+        shared.refuse_rows(rows, faulty, format, message)
+
+    shared.check_dates(rows, program, format)
+    refuse(pc.greater(rows["since"], rows["date"]), "since, {since}, is after date, {date}. Swap them.")
+    for name, fewest in (("mean", 1), ("sd", 2)):
+        lacking = pc.and_(pc.is_null(rows[name]), pc.greater_equal(rows["units"], fewest))
+        refuse(
+            lacking,
+            f"{name} is missing for {_WHICH}, which has {{units:.0f}} units. Fill it in or drop the row.",
+        )
+        refuse(pc.greater(pc.abs(rows[name]), LARGEST_VALUE), f"{name} is above {LARGEST_VALUE:g}. Rescale it.")
+    refuse(pc.greater(rows["units"], 1e12), "units is {units:g}, and the most is 1e12. Check the column.")
+    opened = program.periods[0].starts_on
+    refuse(
+        pc.less(rows["date"], opened),
+        f"{{date}} is before the first period, which starts on {opened}. Drop the row.",
+    )
+    for period in program.periods:
+        ends_on = program.ends_on(period) or date.max
+        during = pc.and_(pc.greater_equal(rows["date"], period.starts_on), pc.less_equal(rows["date"], ends_on))
+        if pc.any(during).as_py():
+            mixed = f"since, {{since}}, is before period {period.number} began. Count from {period.starts_on}."
+            refuse(pc.and_(during, pc.less(rows["since"], period.starts_on)), mixed)
+            absent = pc.invert(pc.is_in(rows["parameter"], pa.array([post.parameter for post in period.posts])))
+            refuse(
+                pc.and_(during, absent),
+                f"{{parameter}} had no station in period {period.number}. Drop the row.",
+            )
+
+
+def _commit(home: Home, edit: Edit, sent: pa.Table, format: Format, mode: Mode, written: list[Path]) -> Upload:
+    days = sorted(pc.unique(sent["date"]).to_pylist())
+    shared.require_one_source(edit, SOURCE, days)
+    listed = shared.held_parts(edit.session, edit.program, days[0], days[-1])
+    parts = [part for day in days for part in listed.get(day, [])]
+    held = read_stored(home, parts) if parts else sent.select([*KEYS, *NUMBERS]).slice(0, 0)
+    fresh = sent.join(held, [*KEYS, *NUMBERS], join_type="left anti")
+    clashing = fresh.join(held, KEYS, join_type="left semi").sort_by("row")
+    if len(clashing) and mode == "new":
+        row = clashing.slice(0, 1).to_pylist()[0]
+        raise Conflict(
+            f"{format.place(row['row']).capitalize()}: {_WHICH.format_map(row)} is already held with other numbers "
+            f"({len(clashing):,} such rows in all). Use mode=replace to restate them."
+        )
+    merged = pa.concat_tables([held.join(fresh, KEYS, join_type="left anti"), fresh.select(held.column_names)])
+    merged = merged.sort_by([(name, "ascending") for name in KEYS])
+    touched = set(pc.unique(fresh["date"]).to_pylist())
+    new, start = [], 0
+    for run in pc.value_counts(merged["date"]).to_pylist():
+        if run["values"] in touched:
+            written.append(home.files.new_data_file())
+            new.append(_write(edit.program, run["values"], merged.slice(start, run["counts"]), written[-1]))
+        start += run["counts"]
+    make_durable(written)
+    shared.swap_parts(home, edit, [part for part in parts if part.date in touched], new)
+    shared.restated(edit, [part.date for part in parts if part.date in touched])
+    return shared.receipt(edit, SOURCE, days, len(sent), len(held), len(merged), bool(new))
+
+
+def _write(program: Program, day: date, rows: pa.Table, path: Path) -> PartRow:
+    pq.write_table(rows, path)
+    fingerprint = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return PartRow(
+        program_id=program.id,
+        date=day,
+        source=SOURCE,
+        rows=len(rows),
+        fingerprint=fingerprint,
+        files=[path.name],
+    )

@@ -1,0 +1,1 @@
+"""Held data to stored results, one for each period."""

@@ -1,0 +1,123 @@
+"""A period's result from unit rows: partition by partition, carrying on from a checkpoint where there is one."""
+
+import functools
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from analysis.adjustment import FEWEST_UNITS_TO_ADJUST, read_buckets
+from analysis.alarms import uneven_split
+from analysis.comparisons import compare
+from analysis.interactions import interactions_of, read_cells
+from analysis.readings import Readings
+from tuner.compute import codec
+from tuner.compute.panel import Panel
+from tuner.compute.plan import OTHER_LEVEL, Plan
+from tuner.compute.reduce import Reduction, reduce_partition
+from tuner.compute.rows import read_rows
+from tuner.measure.jobs import Job
+from tuner.measure.results import Detail, Result, Segment, Track, Window
+from tuner.store.home import Home
+
+NUMBERS_IN_A_PASS = 12_000_000  # of daily Moments held before they are thinned to readings
+
+
+def measure(home: Home, job: Job, checkpoints: Path, earlier: Result | None, done: int) -> Result:
+    """`earlier` is the result for the job's first `done` days."""
+    if earlier is not None:
+        # A checkpoint is disposable: if it is gone or damaged, the period is replayed.
+        with suppress(FileNotFoundError, BadZipFile, EOFError):
+            return _carry_on(home, job, checkpoints, earlier, done)
+    return _carry_on(home, job, checkpoints, None, 0)
+
+
+def _carry_on(home: Home, job: Job, checkpoints: Path, result: Result | None, done: int) -> Result:
+    per_day = 6 * len(job.plan.stations) * (2 * len(job.plan.totals) + 1) ** 2
+    stride = max(NUMBERS_IN_A_PASS // per_day, 1)
+    for first in range(done, len(job.days), stride):
+        span = range(first, min(first + stride, len(job.days)))
+        reductions = (_reduce(home, job, checkpoints, span, partition) for partition in range(job.partitions))
+        result = extend(result, job.plan, functools.reduce(Reduction.merge, reductions), job.source)
+    assert result is not None
+    return result
+
+
+def _reduce(home: Home, job: Job, checkpoints: Path, span: range, partition: int) -> Reduction:
+    dates = list(job.days)
+    wanted = {day: job.days[day] for day in dates[span.start : span.stop]}
+    if span.start:
+        with (checkpoints / f"{job.digests[span.start - 1]}-{partition}").open("rb") as file:
+            panel, after = codec.load(Panel, file), dates[span.start - 1]
+    else:
+        panel, after, wanted = Panel.blank(job.plan), date.min, job.history | wanted
+    days = (
+        (
+            day,
+            read_rows(home.files.paths(name for part in held for name in part.files), partition, job.partitions),
+        )
+        for day, held in wanted.items()
+    )
+    reduction = reduce_partition(job.plan, panel, days, after)
+    draft = home.files.new_scratch_file()
+    with draft.open("wb") as file:
+        codec.save(panel, file)
+    draft.replace(checkpoints / f"{job.digests[span.stop - 1]}-{partition}")
+    return reduction
+
+
+def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str) -> Result:
+    """Add reduced days to a period's result. A paused station keeps the readings of its last day."""
+    formulas, stations = list(plan.metrics.values()), len(plan.stations)
+    was = earlier.window if earlier else None
+    readings = was.readings if was else None
+    days = was.days if was else np.zeros((stations, len(formulas)))
+    through = was.through if was else np.zeros(stations, np.int64)
+    split = was.split if was else np.zeros((stations, 3))
+    checks = was.checks.copy() if was and was.checks is not None else np.zeros((2, stations, 2))
+    alone, so_far = ([earlier.track.alone], [earlier.track.so_far]) if earlier else ([], [])
+
+    for day in reduction.days:
+        on = date.fromordinal(day.ordinal)
+        running = np.array(plan.running_on(on))
+        present = running[:, None] & day.counted[[formula.numerator for formula in formulas]]
+        deciding = running & (on not in plan.excluded)
+        restarts = running & (through < plan.measured_from.toordinal()) & (on >= plan.measured_from)
+        days = days * ~restarts[:, None] + (present & deciding[:, None])
+        through = np.where(running, day.ordinal, through)
+        split = np.where(running[:, None], day.arrivals, split)
+        checks[int(on > plan.starts_on)] += day.checks * deciding[:, None]
+        latest = read_buckets(day.so_far, formulas).only(running[:, None] & (days > 0))
+        readings = latest if readings is None else readings.updated(latest, running)
+        alone.append(read_buckets(day.alone, formulas).only(present).thinned()[None])
+        so_far.append(latest.thinned()[None])
+
+    assert readings is not None
+    everyone = day.so_far[0].pooled()
+    measured = np.where((days[running] > 0).any(axis=0), np.arange(len(formulas)), -1)
+    cells = read_cells(reduction.latest.pairs, everyone, formulas, running).of_metrics(measured)
+    holdback = compare(everyone, reduction.latest.holdback, formulas).of_metrics(measured)
+    window = Window(
+        metrics=tuple(plan.metrics),
+        source=source,
+        salted_on=plan.salted_on.toordinal(),
+        last_day=day.ordinal,
+        readings=readings,
+        days=days,
+        through=through,
+        split=split,
+        uneven_on=through * uneven_split(split, tests=stations),
+        adjusted=bool(everyone.mean[-1] < 1 and everyone.count >= FEWEST_UNITS_TO_ADJUST),
+        checks=checks,
+        non_ascii=reduction.latest.non_ascii,
+        interactions=interactions_of(cells),
+        holdback=holdback if plan.holdback_share else None,
+    )
+    segments = [
+        Segment(name, (*levels, OTHER_LEVEL), read_buckets(moments, formulas).only(running[:, None] & (days > 0)))
+        for (name, levels), moments in zip(plan.segments.items(), reduction.latest.segments, strict=True)
+    ]
+    ordinals = np.array([*(earlier.track.days if earlier else ()), *(one.ordinal for one in reduction.days)])
+    return Result(window, Track(ordinals, Readings.join(alone), Readings.join(so_far)), Detail(cells, segments))

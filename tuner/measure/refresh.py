@@ -1,0 +1,89 @@
+"""Bring a program's results up to date. It is safe to run twice, to race, or to be killed."""
+
+from pathlib import Path
+
+from sqlalchemy import delete
+from sqlmodel import col
+
+from tuner.compute import codec
+from tuner.measure import from_rows, from_summaries
+from tuner.measure.jobs import Job, jobs_of
+from tuner.measure.results import Result, Track, Window, load_piece, stored_inputs
+from tuner.programs.records import SERVICE, Edit, editing, load_within
+from tuner.programs.state import Program
+from tuner.store.home import Home
+from tuner.store.tables import ResultRow
+
+
+def refresh(home: Home, name: str) -> None:
+    while True:
+        with home.database.read() as session:
+            program = load_within(home, session, name)
+            if not program.stale:
+                return
+            jobs, stored = jobs_of(home, session, program), stored_inputs(session, program.id)
+        due = [job for number, job in jobs.items() if stored.get(number) != job.inputs]
+        version = program.version
+        for job in due or [None]:
+            result = job and _measure(home, program, job)
+            with editing(home, name, SERVICE) as edit:
+                if edit.row.version != version:
+                    jobs = jobs_of(home, edit.session, edit.program)
+                version = edit.row.version + 1
+                if job and result and job.plan.period in jobs and job.inputs in jobs[job.plan.period].digests:
+                    publish(edit, job.plan.period, job.inputs, result)
+                _settle(edit, jobs)
+            # Only the latest period is likely to get another day.
+            _drop_checkpoints(home, program, keep=jobs[max(jobs)].digests if jobs else [])
+
+
+def publish(edit: Edit, period: int, inputs: str, result: Result) -> None:
+    edit.session.exec(
+        delete(ResultRow).where(col(ResultRow.program_id) == edit.row.id, col(ResultRow.period) == period)
+    )
+    row = ResultRow(
+        program_id=edit.row.id,
+        period=period,
+        inputs=inputs,
+        window=codec.to_bytes(result.window),
+        track=codec.to_bytes(result.track),
+        detail=result.detail and codec.to_bytes(result.detail),
+    )
+    edit.session.add(row)
+
+
+def _settle(edit: Edit, jobs: dict[int, Job]) -> None:
+    """Drop results whose data is gone, and say whether any is still behind."""
+    edit.session.exec(
+        delete(ResultRow).where(col(ResultRow.program_id) == edit.row.id, col(ResultRow.period).not_in(jobs))
+    )
+    edit.row.stale = stored_inputs(edit.session, edit.row.id) != {number: job.inputs for number, job in jobs.items()}
+
+
+def _measure(home: Home, program: Program, job: Job) -> Result:
+    if job.source == "summaries":
+        return from_summaries.measure(home, job, program.settings.units_repeat)
+    earlier, done = None, 0
+    with home.database.read() as session:
+        inputs = stored_inputs(session, program.id).get(job.plan.period, "")
+        if inputs in job.digests[:-1]:
+            window = load_piece(session, program.id, job.plan.period, "window", Window)
+            track = load_piece(session, program.id, job.plan.period, "track", Track)
+            earlier, done = window and track and Result(window, track, None), job.digests.index(inputs) + 1
+    return from_rows.measure(home, job, _checkpoints(home, program), earlier, done)
+
+
+def _checkpoints(home: Home, program: Program) -> Path:
+    folder = home.files.checkpoints / str(program.id)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _drop_checkpoints(home: Home, program: Program, keep: list[str]) -> None:
+    """All but the furthest along of those that the digests name."""
+    paths = list(_checkpoints(home, program).iterdir())
+    found = {path.name.partition("-")[0] for path in paths}
+    furthest = next((digest for digest in reversed(keep) if digest in found), None)
+    for path in paths:
+        if path.name.partition("-")[0] != furthest:
+            path.unlink(missing_ok=True)

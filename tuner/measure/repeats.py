@@ -1,0 +1,55 @@
+"""When a period's buckets were drawn. A team's own A/B system may keep them from one period to the next."""
+
+from collections.abc import Iterable
+from datetime import date
+
+import numpy as np
+
+from analysis.arrays import Codes
+from tuner.compute.rows import HELD_BACK, KEY, Keys, bucket_codes, read_rows
+from tuner.compute.sketch import distinct_units
+from tuner.ingest.parts import Parts
+from tuner.programs.state import Period, Program
+from tuner.schemas.programs import BUCKET_PREFIX
+from tuner.store.home import Home
+from tuner.store.tables import PartRow
+
+DAYS_COMPARED = 28
+UNITS_COMPARED = 20_000
+
+
+def drawn_on(home: Home, program: Program, period: Period, parts: Parts, days: Parts, previous: date | None) -> date:
+    """`previous` is this function's answer for the period before."""
+    if program.settings.assignment == "hash":
+        return period.starts_on
+    names = [post.parameter for post in period.running]
+    columns = {BUCKET_PREFIX + name for name in names}
+    logged = [day for day, held in parts.items() if day < period.starts_on and columns & set(held[0].columns)]
+    after = [part for held in list(days.values())[:DAYS_COMPARED] for part in held if columns & set(part.columns)]
+    if not logged or not after:  # nothing shows a reshuffle, so the safe reading is that there was none
+        return previous or period.starts_on
+    before = [part for day in reversed(logged[-DAYS_COMPARED:]) for part in parts[day]]
+    compared = (*names, *(part.fingerprint for part in (*before, *after)))
+    repeat = home.remember(("repeat", program.id, period.number), compared, lambda: _repeat(home, names, before, after))
+    return (previous or logged[0]) if repeat else period.starts_on
+
+
+def _repeat(home: Home, names: list[str], before: list[PartRow], after: list[PartRow]) -> bool:
+    """Whether returning units keep any station's bucket clearly more often than the third that chance gives."""
+    slices = 1 + distinct_units(part.sketch for part in after) // UNITS_COMPARED
+    earlier, later = (_first_buckets(home, names, parts, slices) for parts in (before, after))
+    for (old_keys, old), (new_keys, new) in zip(earlier, later, strict=True):
+        _, were, are = np.intersect1d(old_keys, new_keys, assume_unique=True, return_indices=True)
+        if (old[were] == new[are]).sum() > len(were) / 3 + 4.5 * np.sqrt(len(were) * 2 / 9):
+            return True
+    return False
+
+
+def _first_buckets(home: Home, names: list[str], parts: list[PartRow], slices: int) -> Iterable[tuple[Keys, Codes]]:
+    tables = [read_rows(home.files.paths(part.files), 0, slices) for part in parts]
+    for name in names:
+        told = [(rows[KEY].to_numpy(), codes) for rows in tables if (codes := bucket_codes(rows, name)) is not None]
+        keys = np.concatenate([np.zeros(0, np.uint64), *(keys[codes < HELD_BACK] for keys, codes in told)])
+        buckets = np.concatenate([np.zeros(0, np.uint8), *(codes[codes < HELD_BACK] for _, codes in told)])
+        units, first = np.unique(keys, return_index=True)
+        yield units, buckets[first]

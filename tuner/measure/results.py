@@ -1,0 +1,97 @@
+"""What is stored for a period. It holds no weights, so a new objective needs no new measurement.
+
+Shapes: P stations that began the period running, M metrics, T days with data, Q pairs, L levels.
+Days are ordinals, as from `date.toordinal`. These fields are a storage format: changing one needs a migration.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from sqlmodel import Session, select
+
+from analysis.arrays import Flags, Floats, Ints
+from analysis.comparisons import Comparisons
+from analysis.readings import Readings
+from tuner.compute import codec
+from tuner.store.tables import ResultRow
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Window:
+    """Each station as of its last day."""
+
+    metrics: tuple[str, ...]
+    source: str
+    salted_on: int
+    last_day: int
+    readings: Readings
+    days: Floats
+    """[P, M]: the days that `readings` cover."""
+    through: Ints
+    """[P]: each station's last day, or 0."""
+    split: Floats
+    """[P, 3]: the counts on which the sample ratio was judged, or those that failed."""
+    uneven_on: Ints
+    """[P]: the day of the counts that failed, or 0."""
+    adjusted: bool = False
+    checks: Floats | None = None
+    """[2, P, 2]: rows that carry a bucket and those that differ, on the period's first day and after it."""
+    non_ascii: int = 0
+    interactions: Comparisons | None = None
+    """[Q]"""
+    holdback: Comparisons | None = None
+    """Everyone else against the holdback."""
+    with_burn_in: Flags | None = None
+    """[P]: whether a summary's window reached back into burn-in."""
+    fell_on: Ints | None = None
+    """[P]: the last day on which a cumulative summary counted fewer units than before, or 0."""
+
+
+@dataclass(frozen=True)
+class Track:
+    days: Ints
+    alone: Readings
+    """[T, P]"""
+    so_far: Readings
+    """[T, P]"""
+
+
+@dataclass(frozen=True)
+class Segment:
+    name: str
+    levels: tuple[str, ...]
+    readings: Readings
+    """[L, P]"""
+
+
+@dataclass(frozen=True)
+class Detail:
+    """What only unit rows can show."""
+
+    cells: Comparisons
+    """[Q, 3, 3]"""
+    segments: list[Segment]
+
+
+@dataclass(frozen=True)
+class Result:
+    window: Window
+    track: Track
+    detail: Detail | None
+
+
+def load_piece(
+    session: Session, program_id: int, period: int, piece: Literal["window", "track", "detail"], kind: type[T]
+) -> T | None:
+    query = select(getattr(ResultRow, piece)).where(ResultRow.program_id == program_id, ResultRow.period == period)
+    data = session.exec(query).first()
+    return None if data is None else codec.from_bytes(kind, data)
+
+
+def stored_inputs(session: Session, program_id: int) -> dict[int, str]:
+    """By period, the digest of what its result was computed from."""
+    return dict(
+        session.exec(select(ResultRow.period, ResultRow.inputs).where(ResultRow.program_id == program_id)).all()
+    )

@@ -1,0 +1,1 @@
+"""Programs, their parameters, and the periods that serve them."""

@@ -1,0 +1,153 @@
+"""Creating and changing programs. Each function here is one transaction."""
+
+import json
+from collections.abc import Callable
+
+from pydantic import ValidationError
+from sqlalchemy.exc import IntegrityError
+from sqlmodel import Session, select
+
+from tuner import clock
+from tuner.errors import Conflict, InvalidInput, explain
+from tuner.programs import parameters, periods
+from tuner.programs.records import Edit, editing, editing_within, load
+from tuner.programs.state import Program
+from tuner.schemas import programs as api
+from tuner.store.home import Home
+from tuner.store.tables import ProgramRow
+
+FIXED_ONCE_STARTED = ("timezone", "assignment", "holdback")
+
+
+def describe(program: Program) -> api.Program:
+    running = program.period_on(program.today)
+    return api.Program(
+        **dict(program.settings),
+        parameters=list(program.parameters),
+        today=program.today,
+        period=running.number if running else None,
+        next_review_on=program.next_review_on,
+        data_through=program.data_through,
+        stale=program.stale,
+    )
+
+
+def create(home: Home, wanted: api.ProgramFile, actor: str) -> api.Program:
+    apply(home, wanted, actor, must_be_new=True)
+    return describe(load(home, wanted.name))
+
+
+def change(home: Home, name: str, wanted: api.ProgramChange, actor: str) -> None:
+    with editing(home, name, actor) as edit:
+        try:
+            settings = api.ProgramSettings(**dict(edit.program.settings) | wanted.model_dump(exclude_unset=True))
+        except ValidationError as error:
+            raise InvalidInput(explain(error.errors())) from None
+        _change_settings(edit, settings)
+        parameters.take_effect(edit, "next_approval")
+
+
+def change_parameter(
+    home: Home, name: str, parameter: str, actor: str, action: Callable[[Edit], object], when: api.When
+) -> api.Parameter:
+    """Run one of the actions in `parameters`."""
+    with editing(home, name, actor) as edit:
+        action(edit)
+        parameters.take_effect(edit, when)
+    return edit.program.parameter(parameter)
+
+
+def apply(
+    home: Home,
+    wanted: api.ProgramFile,
+    actor: str,
+    *,
+    when: api.When = "next_approval",
+    dry_run: bool = False,
+    must_be_new: bool = False,
+) -> api.Applied:
+    """Make a program match its file. `value` and `step` only start a parameter, so tuning is never undone."""
+    settings = api.ProgramSettings(**wanted.model_dump(exclude={"parameters"}))
+    with home.database.write() as session:
+        exists = session.exec(select(ProgramRow.id).where(ProgramRow.name == wanted.name)).first() is not None
+        if must_be_new or not exists:
+            _insert(session, settings)
+        with editing_within(home, session, wanted.name, actor) as edit:
+            if not exists:
+                edit.log("create", settings.model_dump_json(exclude_defaults=True))
+            created = api.Change(subject="program", field="name", before=None, after=wanted.name)
+            changes = _change_settings(edit, settings) if exists else [created]
+            changes += _apply_parameters(edit, wanted.parameters)
+            parameters.take_effect(edit, when)
+        if dry_run:
+            session.rollback()
+    return api.Applied(changes=changes, notes=_notes(edit.program, wanted), dry_run=dry_run)
+
+
+def _insert(session: Session, settings: api.ProgramSettings) -> None:
+    body = settings.model_dump(mode="json")
+    session.add(
+        ProgramRow(name=settings.name, settings=body, holdback_salt=periods.new_salt(), changed_at=clock.stamp())
+    )
+    try:
+        session.flush()
+    except IntegrityError:
+        raise Conflict(f"The program {settings.name} exists. Change it, or choose another name.") from None
+
+
+def _apply_parameters(edit: Edit, listed: tuple[api.NewParameter, ...]) -> list[api.Change]:
+    known = {parameter.name for parameter in edit.program.parameters}
+    fields = {*parameters.SHAPE, *(() if edit.program.started else ("value", "step"))}
+    changes = []
+    for one in listed:
+        if one.name in known:
+            known.remove(one.name)  # a second entry of the same name is refused as a clash
+            changes += parameters.change(edit, one.name, api.ParameterChange(**one.model_dump(include=fields)))
+        else:
+            changes += parameters.register(edit, one)
+    return changes
+
+
+def _change_settings(edit: Edit, settings: api.ProgramSettings) -> list[api.Change]:
+    before, after = _flat(edit.program.settings), _flat(settings)
+    changes = [
+        api.Change(subject="program", field=field, before=before.get(field), after=after.get(field))
+        for field in before | after
+        if before.get(field) != after.get(field)
+    ]
+    for one in changes:
+        if (
+            one.field in FIXED_ONCE_STARTED
+            and edit.program.periods
+            and (edit.program.started or one.field == "timezone")
+        ):
+            raise Conflict(
+                f"{one.field} must stay {one.before}, since the periods of {settings.name} rest on it. "
+                f"Create another program to use {one.after}."
+            )
+    if changes:
+        edit.set_settings(settings)
+        edit.row.stale = edit.program.data_through is not None
+        edit.edited("configure", ", ".join(f"{c.field} {c.before or 'none'} to {c.after or 'none'}" for c in changes))
+        if edit.program.periods and before["review_day"] != after["review_day"]:
+            edit.schedule_review(after=max(edit.program.today, edit.program.periods[0].starts_on))
+    return changes
+
+
+def _flat(settings: api.ProgramSettings) -> dict[str, str]:
+    """Every setting as text, with one entry for each metric."""
+    plain = settings.model_dump(mode="json", exclude={"metrics"})
+    metrics = {f"metric {m.name}": m.model_dump(exclude={"name"}, exclude_none=True) for m in settings.metrics}
+    return {field: value if isinstance(value, str) else json.dumps(value) for field, value in (plain | metrics).items()}
+
+
+def _notes(program: Program, wanted: api.ProgramFile) -> list[str]:
+    listed = {one.name: one for one in wanted.parameters}
+    notes = []
+    for parameter in program.parameters:
+        if parameter.name not in listed:
+            if parameter.state != "retired":
+                notes.append(f"{parameter.name} is not in the file and stays as it is. Retire it to end its station.")
+        elif listed[parameter.name].value != parameter.value:
+            notes.append(f"{parameter.name} stays at {parameter.value}; the file's value only starts a parameter.")
+    return notes

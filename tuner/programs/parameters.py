@@ -1,0 +1,142 @@
+"""Registering, editing, pausing, resuming and retiring parameters, each within an `Edit`."""
+
+from analysis.policy import first_steps
+from analysis.space import Served
+from tuner.errors import Conflict, InvalidInput
+from tuner.programs.periods import halt, open_tomorrow
+from tuner.programs.records import Edit
+from tuner.programs.state import Program, space_of, typed, with_served
+from tuner.schemas.programs import (
+    MOST_PARAMETERS,
+    Change,
+    NewParameter,
+    Parameter,
+    ParameterChange,
+    State,
+    When,
+    require_distinct,
+)
+
+SHAPE = ("min", "max", "scale", "integer")
+
+
+def register(edit: Edit, new: NewParameter) -> list[Change]:
+    names = [parameter.name for parameter in edit.program.parameters]
+    try:
+        require_distinct([*names, new.name], "The parameter")
+    except ValueError as clash:
+        exists = f"{edit.program.name} already has {new.name}. Edit it instead."
+        raise Conflict(exists if new.name in names else str(clash)) from None
+    if len(names) >= MOST_PARAMETERS:
+        raise InvalidInput(f"A program can have {MOST_PARAMETERS} parameters. Put {new.name} in another.")
+    numbers = dict.fromkeys(("low", "high", "start"), new.value)
+    parameter = _checked(Parameter(**new.model_dump(exclude={"step"}), **numbers, state="running", edited=True))
+    require_servable(parameter, new.value)
+    served = _stepped(parameter, new.value, new.step) if new.step else first_steps(space_of(parameter), new.value)
+    parameter = with_served(parameter, served).model_copy(update={"start": typed(parameter, new.value)})
+    edit.set_parameters([parameter])
+    described = f"{parameter.value} in [{parameter.min}, {parameter.max}], testing {parameter.low} and {parameter.high}"
+    edit.edited("register", f"{new.name}: {described}")
+    return [Change(subject=new.name, field="parameter", before=None, after=described)]
+
+
+def change(edit: Edit, name: str, wanted: ParameterChange) -> list[Change]:
+    """A value that new bounds leave outside moves to the nearest one. History stays as it was served."""
+    before = edit.program.parameter(name)
+    after = _checked(before.model_copy(update=wanted.model_dump(include=set(SHAPE), exclude_none=True)))
+    if after.scale == "log" and (lowest := _lowest_served(edit.program, before)) <= 0:
+        raise InvalidInput(f"{name} has had the value {lowest}, which has no log. Register a new parameter.")
+    if wanted.value is not None:
+        require_servable(after, wanted.value)
+    value = space_of(after).clip(typed(after, before.value)) if wanted.value is None else wanted.value
+    after = with_served(after, _stepped(after, value, wanted.step) if wanted.step else recentred(before, after, value))
+    if not edit.program.started:
+        after = after.model_copy(update={"start": after.value})
+    changes = [
+        Change(subject=name, field=field, before=str(getattr(before, field)), after=str(getattr(after, field)))
+        for field in (*SHAPE, "value", "low", "high")
+        if getattr(before, field) != getattr(after, field)
+    ]
+    if changes:
+        hand_set = before.edited or wanted.value is not None or wanted.step is not None
+        edit.set_parameters([after.model_copy(update={"edited": hand_set})])
+        edit.edited("edit", f"{name}: " + ", ".join(f"{c.field} {c.before} to {c.after}" for c in changes))
+    return changes
+
+
+def pause(edit: Edit, name: str, value: float | None, why: str = "") -> None:
+    parameter = edit.program.parameter(name)
+    running = edit.program.period_on(edit.program.today)
+    post = next((post for post in running.posts if post.parameter == name), None) if running else None
+    if value is None:
+        value = space_of(parameter).clip(post.on(edit.program.today).current) if post else parameter.value
+    else:
+        require_servable(parameter, value)
+    state = "retired" if parameter.state == "retired" else "paused"
+    paused = with_served(parameter, recentred(parameter, parameter, typed(parameter, value)))
+    edit.set_parameters([paused.model_copy(update={"state": state, "edited": False})])
+    halt(edit, name, paused.value)
+    edit.edited("pause", f"{name} at {paused.value}{why}")
+
+
+def set_state(edit: Edit, name: str, state: State) -> None:
+    """Resume or retire, from the next period."""
+    parameter = edit.program.parameter(name)
+    if parameter.state != state:
+        edit.set_parameters([parameter.model_copy(update={"state": state, "edited": True})])
+        edit.edited("resume" if state == "running" else "retire", f"{name} at {parameter.value}")
+
+
+def take_effect(edit: Edit, when: When) -> None:
+    """Edits wait for an approval unless asked otherwise, as each new period restarts everyone's burn-in."""
+    if not edit.program.started:
+        open_tomorrow(edit, "start")
+    elif when == "tomorrow" and (starts_on := open_tomorrow(edit, "edit")):
+        edit.edited("open period", f"period {len(edit.program.periods)} starts on {starts_on}")
+
+
+def require_servable(parameter: Parameter, value: float) -> None:
+    if not parameter.min <= value <= parameter.max:
+        raise InvalidInput(
+            f"{value:g} is outside the bounds of {parameter.name}, {parameter.min} to {parameter.max}. "
+            "Choose a value within them, or widen them."
+        )
+    if parameter.integer and value != round(value):
+        raise InvalidInput(f"{parameter.name} is an integer, so {value} cannot be served. Use a whole number.")
+
+
+def recentred(before: Parameter, after: Parameter, value: float) -> Served:
+    """The same steps around another value. A side that had no room gets the other side's step."""
+    space = space_of(after)
+    kept = space.serve(before.low, value, before.high)
+    if value == before.value and kept.low < kept.high:
+        return kept
+    low, middle, high = space.position([before.low, before.value, before.high])
+    down, up = middle - low or high - middle, high - middle or middle - low
+    served = space.around(value, down, up)
+    return served if served.low < served.high else first_steps(space, value)
+
+
+def _stepped(parameter: Parameter, value: float, step: float) -> Served:
+    low = value * value / (value + step) if parameter.scale == "log" else value - step
+    served = space_of(parameter).serve(float(f"{low:.12g}"), value, float(f"{value + step:.12g}"))
+    if served.low == served.high:
+        raise InvalidInput(f"A step of {step:g} is too small to change {parameter.name} at {value:g}. Widen it.")
+    return served
+
+
+def _checked(parameter: Parameter) -> Parameter:
+    name, low, high = parameter.name, parameter.min, parameter.max
+    if not high - low > max(1e-9 * max(abs(low), abs(high)), 1e-100):
+        raise InvalidInput(f"{name} has min {low:g} and max {high:g}, which leaves no room. Put max above min.")
+    if parameter.scale == "log" and low < 1e-100:
+        raise InvalidInput(f"{name} has a log scale, so min must be above 0, not {low:g}. Raise min or use linear.")
+    if parameter.integer and (low != round(low) or high != round(high)):
+        raise InvalidInput(f"{name} is an integer, so its bounds must be whole, not {low:g} and {high:g}.")
+    return parameter.model_copy(update={"min": typed(parameter, low), "max": typed(parameter, high)})
+
+
+def _lowest_served(program: Program, parameter: Parameter) -> float:
+    posts = [post for period in program.periods for post in period.posts if post.parameter == parameter.name]
+    halts = [halt.value for post in posts for halt in post.halts]
+    return min(parameter.start, parameter.low, *(post.low for post in posts), *halts)

@@ -1,0 +1,79 @@
+"""The two ways served values change: a new period at midnight, and a pause at once."""
+
+import secrets
+from datetime import date
+
+from tuner.clock import DAY
+from tuner.programs.records import Edit
+from tuner.programs.state import Cause, Halt, Period, Post, Program, served_of, space_of, typed
+from tuner.schemas.base import Number
+from tuner.schemas.programs import Parameter
+
+
+def new_salt() -> str:
+    return secrets.token_hex(8)
+
+
+def open_tomorrow(edit: Edit, cause: Cause) -> date | None:
+    """Serve the parameters as they now stand from tomorrow. If that changes nothing, the period runs on."""
+    program = edit.program
+    tomorrow = program.today + DAY
+    last = program.periods[-1] if program.periods else None
+    scheduled = last if last and last.starts_on >= tomorrow else None
+    salts = {post.parameter: post.salt for post in scheduled.posts} if scheduled else {}
+    posts = tuple(_post(parameter, salts.get(parameter.name) or new_salt()) for parameter in program.parameters)
+    edit.set_parameters([parameter.model_copy(update={"edited": False}) for parameter in program.parameters])
+    if not posts or not (scheduled or waiting_edits(program)):
+        return None
+    edit.set_period(
+        Period(
+            number=scheduled.number if scheduled else len(program.periods) + 1,
+            starts_on=tomorrow,
+            measured_from=tomorrow + program.settings.burn_in_days * DAY,
+            cause=cause if program.started else "start",
+            posts=posts,
+        )
+    )
+    if not program.started:
+        edit.schedule_review(after=tomorrow)
+    return tomorrow
+
+
+def waiting_edits(program: Program) -> list[str]:
+    """The parameters that the latest period does not serve as they now stand."""
+    served = {post.parameter: post for post in program.periods[-1].posts} if program.periods else {}
+    return [one.name for one in program.parameters if _differ(served.get(one.name), _post(one, salt=""))]
+
+
+def halt(edit: Edit, name: str, value: Number) -> None:
+    """Serve one value to everybody from now on, in today's period and in any that is scheduled."""
+    today = edit.program.today
+    for period in edit.program.periods:
+        if (edit.program.ends_on(period) or today) >= today:
+            posts = tuple(
+                post.model_copy(update={"halts": (*post.halts, Halt(since=today, value=value))})
+                if post.parameter == name
+                else post
+                for post in period.posts
+            )
+            edit.set_period(period.model_copy(update={"posts": posts}))
+    edit.row.stale = edit.row.stale or edit.program.data_through == today
+
+
+def _post(parameter: Parameter, salt: str) -> Post:
+    low, current, high = served_of(parameter)
+    return Post(
+        parameter=parameter.name,
+        low=low,
+        current=current,
+        high=high,
+        salt=salt,
+        state=parameter.state,
+        start=typed(parameter, space_of(parameter).clip(parameter.start)),
+        scale=parameter.scale,
+    )
+
+
+def _differ(served: Post | None, wanted: Post) -> bool:
+    ignored = {"salt", "halts"}
+    return served is None or served.on(date.max).model_dump(exclude=ignored) != wanted.model_dump(exclude=ignored)

@@ -1,0 +1,145 @@
+"""Loading a program, and the one locked transaction through which everything about it changes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+
+from sqlalchemy import func
+from sqlmodel import Session, col, select
+
+from tuner import clock
+from tuner.errors import Conflict, NotFound
+from tuner.programs.state import Period, Program
+from tuner.schemas.access import Audit, AuditEntry
+from tuner.schemas.programs import Parameter, ProgramSettings
+from tuner.store.home import Home
+from tuner.store.tables import AuditRow, PartRow, PeriodRow, ProgramRow, ReviewRow
+
+SERVICE = "tuner"  # the actor behind scheduled work
+
+
+class Overtaken(Conflict):
+    """Another write came first."""
+
+
+def load(home: Home, name: str) -> Program:
+    with home.database.read() as session:
+        return load_within(home, session, name)
+
+
+def load_within(home: Home, session: Session, name: str) -> Program:
+    version = session.exec(select(ProgramRow.version).where(ProgramRow.name == name)).first()
+    if version is None:
+        raise _missing(name)
+    program = home.remember(("program", name), version, lambda: _read(session, _row(session, name)))
+    return _dated(home, session, program)
+
+
+@dataclass
+class Edit:
+    """A program under its lock. `program` follows the changes made so far."""
+
+    session: Session
+    row: ProgramRow
+    program: Program
+    actor: str
+
+    def log(self, action: str, detail: str) -> None:
+        when = {"at": clock.stamp(), "date": self.program.today}
+        self.session.add(AuditRow(program_id=self.row.id, actor=self.actor, action=action, detail=detail, **when))
+
+    def set_settings(self, settings: ProgramSettings) -> None:
+        self.row.settings = settings.model_dump(mode="json")
+        self.program = replace(self.program, settings=settings)
+
+    def set_parameters(self, changed: Sequence[Parameter]) -> None:
+        """Replace those of the same name and add the others."""
+        parameters = tuple({one.name: one for one in (*self.program.parameters, *changed)}.values())
+        self.row.parameters = [parameter.model_dump(mode="json") for parameter in parameters]
+        self.program = replace(self.program, parameters=parameters)
+
+    def set_period(self, period: Period) -> None:
+        same = select(PeriodRow).where(PeriodRow.program_id == self.row.id, PeriodRow.number == period.number)
+        row = self.session.exec(same).first() or PeriodRow(program_id=self.row.id, number=period.number, body={})
+        row.body = period.model_dump(mode="json")
+        self.session.add(row)
+        periods = tuple({one.number: one for one in (*self.program.periods, period)}.values())
+        self.program = replace(self.program, periods=periods)
+
+    def schedule_review(self, after: date) -> None:
+        self.row.next_review_on = clock.next_day_of_month(after, self.program.settings.review_day)
+        self.program = replace(self.program, next_review_on=self.row.next_review_on)
+
+    def pending_reviews(self) -> Sequence[ReviewRow]:
+        pending = select(ReviewRow).where(ReviewRow.program_id == self.row.id, ReviewRow.status == "pending")
+        return self.session.exec(pending).all()
+
+    def outdate_reviews(self, why: str, evidence_from: date | None = None) -> None:
+        """Stop a pending review from being approved; given a date, only if its evidence reaches that date."""
+        for review in self.pending_reviews():
+            if evidence_from is None or (review.through is not None and evidence_from <= review.through):
+                review.outdated = review.outdated or why
+
+    def edited(self, action: str, detail: str) -> None:
+        """Record a change to the program that a pending review knew nothing of."""
+        self.log(action, detail)
+        self.outdate_reviews(f"{self.actor} changed the program after it opened ({detail[:200]})")
+
+
+@contextmanager
+def editing(home: Home, name: str, actor: str, expecting: Program | None = None) -> Iterator[Edit]:
+    """`expecting` is the program from which the change was worked out, outside the lock."""
+    with home.database.write() as session, editing_within(home, session, name, actor) as edit:
+        if expecting and (expecting.version, expecting.today) != (edit.program.version, edit.program.today):
+            raise Overtaken(f"{name} changed while this was being worked out. Try again.")
+        yield edit
+
+
+@contextmanager
+def editing_within(home: Home, session: Session, name: str, actor: str) -> Iterator[Edit]:
+    row = _row(session, name, lock=True)
+    yield Edit(session, row, _dated(home, session, _read(session, row)), actor)
+    row.version += 1
+    row.changed_at = max(row.changed_at, clock.stamp())
+
+
+def audit_log(home: Home, program: Program, limit: int, before: int | None = None) -> Audit:
+    query = select(AuditRow).where(AuditRow.program_id == program.id).order_by(col(AuditRow.id).desc())
+    with home.database.read() as session:
+        rows = session.exec((query if before is None else query.where(AuditRow.id < before)).limit(limit))
+        return Audit(entries=[AuditEntry.model_validate(row, from_attributes=True) for row in rows])
+
+
+def _row(session: Session, name: str, *, lock: bool = False) -> ProgramRow:
+    query = select(ProgramRow).where(ProgramRow.name == name)
+    if row := session.exec(query.with_for_update() if lock else query).first():
+        return row
+    raise _missing(name)
+
+
+def _missing(name: str) -> NotFound:
+    return NotFound(f"There is no program {name!r}. Check the name, or create it.")
+
+
+def _dated(home: Home, session: Session, program: Program) -> Program:
+    return replace(program, today=home.rehearsal_today(session) or clock.today_in(program.settings.timezone))
+
+
+def _read(session: Session, row: ProgramRow) -> Program:
+    periods = select(PeriodRow.body).where(PeriodRow.program_id == row.id).order_by(col(PeriodRow.number))
+    return Program(
+        id=row.id,
+        settings=ProgramSettings.model_validate(row.settings),
+        parameters=tuple(map(Parameter.model_validate, row.parameters)),
+        periods=tuple(map(Period.model_validate, session.exec(periods))),
+        excluded_days=frozenset(map(date.fromisoformat, row.excluded_days)),
+        holdback_salt=row.holdback_salt,
+        next_review_on=row.next_review_on,
+        data_through=session.exec(select(func.max(PartRow.date)).where(PartRow.program_id == row.id)).one(),
+        version=row.version,
+        stale=row.stale,
+        changed_at=row.changed_at,
+        failure=row.failure,
+        today=date.min,
+    )

@@ -1,0 +1,148 @@
+"""A program as it stands at one version. Nothing here changes anything."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from allocation.lineup import Lineup, Offer
+from analysis.space import Served, Space
+from tuner.clock import DAY
+from tuner.errors import NotFound
+from tuner.schemas.base import Number, Output
+from tuner.schemas.programs import Holdback, Parameter, ProgramSettings, Scale, Station, Stations
+
+Cause = Literal["start", "approval", "edit", "resize"]
+
+
+class Halt(Output):
+    """A pause: from `since`, everybody gets `value`."""
+
+    since: date
+    value: Number
+
+
+class Post(Station):
+    """A station as its period began, and the pauses since."""
+
+    start: Number
+    scale: Scale
+    halts: tuple[Halt, ...] = ()
+
+    def on(self, day: date) -> "Post":
+        halt = next((halt for halt in reversed(self.halts) if halt.since <= day), None)
+        if halt is None:
+            return self
+        state = "retired" if self.state == "retired" else "paused"
+        return self.model_copy(update={"low": halt.value, "current": halt.value, "high": halt.value, "state": state})
+
+    @property
+    def served(self) -> Served:
+        return Served(self.low, self.current, self.high)
+
+    @property
+    def until(self) -> date | None:
+        """The last day of its evidence, if it was paused."""
+        return self.halts[0].since - DAY if self.halts else None
+
+
+class Period(Output):
+    number: int
+    starts_on: date
+    measured_from: date
+    cause: Cause
+    posts: tuple[Post, ...]
+
+    @property
+    def running(self) -> list[Post]:
+        """The stations that began the period as experiments. Results list them in this order."""
+        return [post for post in self.posts if post.state == "running"]
+
+
+@dataclass(frozen=True)
+class Program:
+    id: int
+    settings: ProgramSettings
+    parameters: tuple[Parameter, ...]
+    periods: tuple[Period, ...]
+    """Oldest first, numbered from 1. The last may start tomorrow."""
+    excluded_days: frozenset[date]
+    holdback_salt: str
+    next_review_on: date | None
+    data_through: date | None
+    version: int
+    stale: bool
+    changed_at: str
+    failure: str | None
+    today: date
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+    @property
+    def started(self) -> bool:
+        return self.period_on(self.today) is not None
+
+    def parameter(self, name: str) -> Parameter:
+        for parameter in self.parameters:
+            if parameter.name == name:
+                return parameter
+        known = ", ".join(parameter.name for parameter in self.parameters[:20]) or "none yet"
+        raise NotFound(f"{self.name} has no parameter {name!r}. Its parameters: {known}.")
+
+    def period(self, number: int) -> Period:
+        if not 1 <= number <= len(self.periods):
+            raise NotFound(f"{self.name} has no period {number}. It has had {len(self.periods)}.")
+        return self.periods[number - 1]
+
+    def period_on(self, day: date) -> Period | None:
+        place = bisect_right(self.periods, day, key=lambda period: period.starts_on)
+        return self.periods[place - 1] if place else None
+
+    def ends_on(self, period: Period) -> date | None:
+        return self.periods[period.number].starts_on - DAY if period.number < len(self.periods) else None
+
+    def serving(self, day: date) -> Period:
+        if period := self.period_on(day):
+            return period
+        if not self.periods:
+            raise NotFound(f"{self.name} serves nothing yet. Register a parameter, and it starts the day after.")
+        raise NotFound(f"{self.name} serves nothing on {day}. Its first period starts on {self.periods[0].starts_on}.")
+
+    def stations(self, day: date) -> Stations:
+        period = self.serving(day)
+        return Stations(
+            period=period.number,
+            starts_on=period.starts_on,
+            measured_from=period.measured_from,
+            ends_on=self.ends_on(period),
+            holdback=Holdback(share=self.settings.holdback, salt=self.holdback_salt),
+            stations=[Station.model_validate(post.on(day), from_attributes=True) for post in period.posts],
+        )
+
+    def lineup(self) -> Lineup:
+        """What is served today."""
+        period = self.serving(self.today)
+        posts = (post.on(self.today) for post in period.posts)
+        offers = (Offer(p.parameter, p.served, p.salt if p.state == "running" else None, p.start) for p in posts)
+        return Lineup(period.number, tuple(offers), self.settings.holdback, self.holdback_salt)
+
+
+def space_of(parameter: Parameter) -> Space:
+    return Space(parameter.min, parameter.max, log=parameter.scale == "log", integer=parameter.integer)
+
+
+def served_of(parameter: Parameter) -> Served:
+    """Its three values in the next period."""
+    running = parameter.state == "running"
+    return Served(parameter.low, parameter.value, parameter.high) if running else Served(*[parameter.value] * 3)
+
+
+def typed(parameter: Parameter, value: float) -> Number:
+    return round(value) if parameter.integer else float(value)
+
+
+def with_served(parameter: Parameter, served: Served) -> Parameter:
+    low, value, high = (typed(parameter, one) for one in served)
+    return parameter.model_copy(update={"low": low, "value": value, "high": high})

@@ -1,0 +1,59 @@
+"""The two changes that need no approval: pausing a station that does harm, and resizing steps."""
+
+from contextlib import suppress
+
+from analysis import policy
+from tuner.clock import DAY
+from tuner.evidence.alerts import alerts, harms
+from tuner.evidence.history import measured_in
+from tuner.evidence.situation import situation_of
+from tuner.programs.parameters import pause
+from tuner.programs.periods import open_tomorrow, waiting_edits
+from tuner.programs.records import SERVICE, Overtaken, editing, load
+from tuner.programs.state import space_of, with_served
+from tuner.store.home import Home
+
+
+def pause_harmful(home: Home, name: str) -> None:
+    program = load(home, name)
+    measured = program.settings.pause_on_harm and not program.stale and measured_in(home, program, None)
+    # Data lags, so the harm may show just after a new period has begun to serve the same value or beyond it.
+    if not measured or (today := program.serving(program.today)).number > measured.period.number + 1:
+        return
+    running = {post.parameter: post for post in today.running if not post.halts}
+    guilty = {
+        harm.post.parameter: harm
+        for harm in harms(program, measured)
+        if (post := running.get(harm.post.parameter)) and not harm.post.halts
+        if (post.high >= harm.value if harm.value > harm.post.current else post.low <= harm.value)
+    }
+    if guilty:
+        with suppress(Overtaken), editing(home, name, SERVICE, expecting=program) as edit:
+            for parameter, harm in guilty.items():
+                value = space_of(program.parameter(parameter)).clip(harm.post.current)
+                pause(edit, parameter, value, why=f" by the harm alarm. {harm.message}")
+
+
+def resize_if_due(home: Home, name: str) -> None:
+    """New steps around the same production values, from tomorrow. It never ships an edit that waits for approval."""
+    program = load(home, name)
+    every = program.settings.resize_every_days
+    if not every or not program.periods or program.stale or waiting_edits(program):
+        return
+    period, measured = program.periods[-1], measured_in(home, program, None)
+    if program.today + DAY < period.starts_on + every * DAY or not measured or not measured.days.any():
+        return
+    if measured.period.number < period.number - 1 or any(alert.blocks for alert in alerts(home, program).alerts):
+        return
+    version = (program.version, program.today)
+    steps = home.remember(("resize", program.id), version, lambda: policy.resize(situation_of(home, program)))
+    resized = [
+        with_served(one, served)
+        for one, served in zip(program.parameters, steps, strict=True)
+        if one.state == "running"
+    ]
+    if changed := [one for one in resized if one != program.parameter(one.name)]:
+        with suppress(Overtaken), editing(home, name, SERVICE, expecting=program) as edit:
+            edit.set_parameters(changed)
+            open_tomorrow(edit, "resize")
+            edit.log("resize", ", ".join(f"{one.name} tests {one.low} and {one.high}" for one in changed))

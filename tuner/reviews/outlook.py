@@ -1,0 +1,58 @@
+"""What a set of moves is expected to do. A new review and an amended one are judged alike."""
+
+from collections.abc import Sequence
+
+from analysis.policy import Beliefs, GuardrailTotal, forecast
+from tuner.programs.state import Program
+from tuner.schemas import reviews as api
+
+
+def served_today(program: Program) -> dict[str, float]:
+    """Each parameter's production value in the latest period, or the one it will start with."""
+    posts = program.periods[-1].posts if program.periods else ()
+    current = {post.parameter: post.on(program.today).current for post in posts}
+    return {one.name: current.get(one.name, one.value) for one in program.parameters}
+
+
+def outlook_of(beliefs: Beliefs, moves: Sequence[api.Move], blockers: Sequence[str]) -> api.Outlook:
+    """`blockers` are those of the data; broken guardrails are added here."""
+    after = [move.to for move in moves]
+    gain = beliefs.change([move.from_ for move in moves], after)
+    totals = [(_described(beliefs, total), total) for total in forecast(beliefs, after).guardrails]
+    return api.Outlook(
+        expected_gain=gain.mean,
+        interval=(gain.lower, gain.upper),
+        blockers=[
+            *blockers,
+            *(_breach(shown, total.noise_only) for shown, total in totals if total.breached),
+        ],
+        guardrails=[shown for shown, _ in totals],
+        moves=list(moves),
+    )
+
+
+def predicted(beliefs: Beliefs, today: Sequence[float], place: int, move: api.Move) -> api.Move:
+    """A move that a person chose, with what it is expected to do on its own."""
+    change = beliefs.change(today, [*today[:place], move.to, *today[place + 1 :]])
+    probability = None if move.to == move.from_ else change.probability_of_gain
+    return move.model_copy(update={"expected_gain": change.mean, "probability_of_gain": probability})
+
+
+def _breach(total: api.GuardrailTotal, noise_only: bool) -> str:
+    doubt = " Noise alone is what blocks: the estimate is within the limit." if noise_only else ""
+    return (
+        f"These values would change {total.metric} by {total.change:+.2%} since the start, and possibly by "
+        f"{total.bound:+.2%}, which is past its {total.kind} of {total.limit:.2%}.{doubt}"
+    )
+
+
+def _described(beliefs: Beliefs, total: GuardrailTotal) -> api.GuardrailTotal:
+    guardrail = total.guardrail
+    return api.GuardrailTotal(
+        metric=beliefs.situation.metrics[guardrail.metric],
+        kind="max_rise" if guardrail.direction > 0 else "max_drop",
+        limit=guardrail.limit,
+        change=total.total.mean,
+        bound=guardrail.direction * total.bound,
+        breached=total.breached,
+    )

@@ -1,0 +1,138 @@
+"""Opening a review: the policy's proposal, frozen with its evidence."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+
+from analysis import policy
+from tuner.clock import DAY
+from tuner.errors import Conflict, Unavailable
+from tuner.evidence.alerts import alerts
+from tuner.evidence.estimates import estimates
+from tuner.evidence.history import history
+from tuner.evidence.situation import situation_of
+from tuner.programs.records import SERVICE, Edit, Overtaken, editing, load
+from tuner.programs.state import Program, typed
+from tuner.reviews.outlook import outlook_of, predicted, served_today
+from tuner.reviews.records import GROUNDS, as_review, without_grounds
+from tuner.schemas import reviews as api
+from tuner.schemas.evidence import EstimateRow
+from tuner.schemas.programs import Parameter
+from tuner.store.home import Home
+from tuner.store.tables import ReviewRow
+
+FEWEST_DAYS = 7
+ATTEMPTS = 4
+
+
+def open_review(home: Home, name: str, actor: str) -> api.Review:
+    for _ in range(ATTEMPTS):
+        program = load(home, name)
+        if not program.parameters:
+            raise Conflict(f"{name} has no parameters to review. Register one first.")
+        if not program.stale and (review := _open(home, program, actor, None)):
+            return review
+    raise Unavailable(f"{name} is still taking in data or changes, and a review waits for them. Try again shortly.")
+
+
+def open_if_due(home: Home, name: str) -> None:
+    """However many review days have passed, one review opens, once the day before the first has its data."""
+    program = load(home, name)
+    if _due(program) and not program.stale:
+        _open(home, program, SERVICE, program.next_review_on)
+
+
+def measured_days(home: Home, program: Program) -> int:
+    """Since the latest period that a person opened. Resizing the steps does not restart the count."""
+    first = max(period.number for period in program.periods if period.cause != "resize")
+    return sum(int(one.days.max()) for one in history(home, program) if one.period.number >= first)
+
+
+def _due(program: Program) -> bool:
+    due = program.next_review_on
+    return due is not None and due <= program.today and (program.data_through or date.min) >= due - DAY
+
+
+def _open(home: Home, program: Program, actor: str, scheduled_for: date | None) -> api.Review | None:
+    """None if the program changed while the proposal was being worked out."""
+    readings = estimates(home, program)
+    blockers = [alert.message for alert in alerts(home, program).alerts if alert.blocks]
+    outlook = _propose(home, program, readings.estimates, blockers)
+    row = ReviewRow(
+        program_id=program.id,
+        policy=program.settings.policy,
+        opened_on=program.today,
+        opened_by=actor,
+        scheduled_for=scheduled_for,
+        period=readings.period,
+        through=readings.through,
+        outlook=without_grounds(outlook),
+        grounds={move.parameter: move.model_dump(mode="json", include=GROUNDS) for move in outlook.moves},
+        data_blockers=blockers,
+    )
+    with suppress(Overtaken), editing(home, program.name, actor, expecting=program) as edit:
+        return _store(edit, row)
+    return None
+
+
+def _store(edit: Edit, row: ReviewRow) -> api.Review:
+    for pending in edit.pending_reviews():
+        pending.status = "superseded"
+    edit.session.add(row)
+    edit.session.flush()
+    if _due(edit.program):  # one opened on demand stands in for it
+        edit.schedule_review(after=edit.program.today)
+    review = as_review(row)
+    moved = sum(move.to != move.from_ for move in review.moves)
+    edit.log("open review", f"review {row.id}: {moved} moves, {len(review.blockers)} blockers")
+    return review
+
+
+def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers: list[str]) -> api.Outlook:
+    situation, days = situation_of(home, program), measured_days(home, program)
+    if days < FEWEST_DAYS:
+        situation = replace(situation, stations=tuple(replace(one, movable=False) for one in situation.stations))
+    proposal = policy.POLICIES[program.settings.policy](situation)
+    beliefs, today = proposal.beliefs, served_today(program)
+    by_parameter = defaultdict(list)
+    for row in readings:
+        by_parameter[row.parameter].append(row)
+    ranks = 1 + np.argsort([-move.importance for move in proposal.moves], kind="stable").argsort()
+    moves = []
+    for place, (parameter, move) in enumerate(zip(program.parameters, proposal.moves, strict=True)):
+        low, to, high = (typed(parameter, value) for value in move.served)
+        curve = beliefs.curve(place) if move.detectable is not None else None
+        entry = api.Move(
+            parameter=parameter.name,
+            from_=today[parameter.name],
+            to=to,
+            low=low,
+            high=high,
+            expected_gain=move.expected_gain,
+            probability_of_gain=move.probability_of_gain,
+            reason=_why_fixed(parameter, days) or move.reason,
+            step_cost=move.step_cost,
+            detectable=move.detectable,
+            importance=move.importance,
+            rank=int(ranks[place]),
+            suggest_retiring=move.retire,
+            curve=curve and api.Curve(**{name: getattr(curve, name).tolist() for name in api.Curve.model_fields}),
+            evidence=by_parameter[parameter.name],
+        )
+        moves.append(
+            entry if parameter.value == entry.from_ else predicted(beliefs, list(today.values()), place, entry)
+        )
+    return outlook_of(beliefs, moves, blockers)
+
+
+def _why_fixed(parameter: Parameter, days: int) -> str | None:
+    if parameter.state != "running":
+        return f"It is {parameter.state}, so everybody gets {parameter.value}."
+    if parameter.edited:
+        return f"It was set by hand, so it runs at {parameter.value} for a period before the policy may move it."
+    if days < FEWEST_DAYS:
+        return f"Hold at {parameter.value}: {days} days are measured, and a move needs {FEWEST_DAYS}."
+    return None

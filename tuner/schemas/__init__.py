@@ -1,0 +1,1 @@
+"""The API's models. Pages and the command line render these same shapes."""

@@ -1,0 +1,41 @@
+"""What the models share."""
+
+import datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("text cannot hold a NUL character")
+    return text
+
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Note = Annotated[str, Field(max_length=4000), AfterValidator(_storable)]
+Finite = Annotated[float, Field(ge=-1e15, le=1e15)]
+Day = Annotated[datetime.date, Field(ge=datetime.date(1970, 1, 1), le=datetime.date(2999, 12, 31))]
+Number = int | float
+"""A served value: an `int` exactly when the parameter is an integer."""
+
+
+class Input(BaseModel):
+    """A misspelt field is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, serialize_by_alias=True)
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Problem(Output):
+    """An error, as in RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str

@@ -1,0 +1,128 @@
+"""What the data says."""
+
+import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from tuner.schemas.base import Output
+
+
+class Estimate(Output):
+    estimate: float
+    se: float
+
+
+class Effect(Estimate):
+    """The raw estimate with its standard error, then the posterior mean with its 95% interval."""
+
+    shrunk: float
+    interval: tuple[float, float]
+
+
+class Report(Output):
+    stale: bool = Field(description="Newer data or settings are still being worked in.")
+
+
+class Absolute(Output):
+    """Against current, in the metric's own units per unit over the window."""
+
+    low: Estimate | None
+    high: Estimate | None
+
+
+class EstimateRow(Output):
+    parameter: str
+    metric: str
+    low: Effect | None
+    high: Effect | None
+    gradient: Effect | None
+    curvature: Effect | None
+    reason: str | None = Field(description="Why an effect is null.")
+    mean: float | None = Field(description="Over all three buckets; the effects are fractions of its size.")
+    absolute: Absolute | None
+    units: tuple[int, int, int]
+    days: int
+    reference_size: int = Field(description="How many side effects on this metric the shrinkage learned from.")
+
+
+class Estimates(Report):
+    period: int | None
+    through: datetime.date | None
+    adjusted: bool = Field(description="Whether earlier days were used to reduce the noise.")
+    notes: list[str]
+    estimates: list[EstimateRow]
+
+
+class TrajectoryRow(Output):
+    date: datetime.date
+    period: int
+    parameter: str
+    bucket: Literal["low", "current", "high"]
+    value: float
+    metric: str
+    units: int
+    mean: float | None
+    effect: float | None
+    se: float | None
+    cumulative_mean: float | None
+    cumulative_effect: float | None
+    cumulative_se: float | None
+    burn_in: bool
+    excluded: bool
+
+
+class Trajectories(Report):
+    rows: list[TrajectoryRow]
+    total: int
+    next_offset: int | None
+
+
+class Interaction(Output):
+    parameters: tuple[str, str]
+    metric: str
+    effect: Effect | None
+    q_value: float | None
+    reason: str | None
+
+
+class Interactions(Report):
+    period: int | None
+    interactions: list[Interaction] = Field(description="Clearest first.")
+    total: int
+    next_offset: int | None
+
+
+class InteractionTable(Report):
+    """Each of the nine groups against the mean of all units. Rows are the first parameter's buckets."""
+
+    period: int
+    parameters: tuple[str, str]
+    metric: str
+    values: tuple[list[float], list[float]]
+    cells: list[list[Estimate | None]]
+
+
+AlertKind = Literal[
+    "sample_ratio",
+    "bucket_mismatch",
+    "guardrail",
+    "thin_day",
+    "late_data",
+    "falling_units",
+    "bucket_switch",
+    "non_ascii_ids",
+    "pending_edit",
+    "job_failed",
+]
+
+
+class Alert(Output):
+    kind: AlertKind
+    parameter: str | None = None
+    message: str
+    blocks: bool = Field(False, description="A review opened now would carry it as a blocker.")
+
+
+class Alerts(Report):
+    alerts: list[Alert]

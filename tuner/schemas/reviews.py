@@ -1,0 +1,94 @@
+"""Reviews and the decisions on them."""
+
+import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from tuner.schemas.base import Finite, Input, Name, Note, Number, Output
+from tuner.schemas.evidence import EstimateRow
+
+Status = Literal["pending", "approved", "rejected", "superseded"]
+
+
+class Curve(Output):
+    """The objective against the parameter, relative to `from`, with its 95% band."""
+
+    values: list[float]
+    mean: list[float]
+    lower: list[float]
+    upper: list[float]
+
+
+class Move(Output):
+    parameter: str
+    from_: Number = Field(alias="from")
+    to: Number
+    low: Number
+    high: Number
+    expected_gain: float
+    probability_of_gain: float | None = Field(description="None for a hold.")
+    reason: str
+    step_cost: float = Field(description="What the next side buckets are expected to cost, over all units.")
+    detectable: float | None = Field(description="The smallest effect that the next period can detect.")
+    importance: float = Field(description="How much the parameter can move the objective.")
+    rank: int = Field(description="1 for the parameter that matters most.")
+    suggest_retiring: bool
+    curve: Curve | None = None
+    evidence: list[EstimateRow] = Field([], description="This period's readings of every metric.")
+
+
+class GuardrailTotal(Output):
+    """The change since the starting values if the moves are made."""
+
+    metric: str
+    kind: Literal["max_drop", "max_rise"]
+    limit: float
+    change: float
+    bound: float = Field(description="The 95% bound that the limit binds on.")
+    breached: bool
+
+
+class Outlook(Output):
+    """A set of moves and what they are expected to do together."""
+
+    expected_gain: float
+    interval: tuple[float, float]
+    blockers: list[str]
+    guardrails: list[GuardrailTotal]
+    moves: list[Move]
+
+
+class Review(Outlook):
+    id: int
+    status: Status
+    policy: str
+    opened_on: datetime.date
+    opened_by: str
+    period: int | None
+    through: datetime.date | None
+    outdated: str | None = Field(description="Why it can no longer be approved.")
+    decided_on: datetime.date | None
+    decided_by: str | None
+    note: str
+    overridden: bool
+    proposed: dict[str, Number] = Field(description="What the policy proposed, where the reviewer differed.")
+    starts_on: datetime.date | None = Field(description="When the approved values are first served.")
+
+
+class Reviews(Output):
+    reviews: list[Review]
+
+
+class Amendments(Input):
+    except_: tuple[Name, ...] = Field((), alias="except", description="Parameters to leave as they are.")
+    substitute: dict[Name, Finite] = Field({}, description="Your own value for a parameter's move.")
+
+
+class Approval(Amendments):
+    note: Note = ""
+    override: bool = Field(False, description="Approve despite blockers. Needs a note.")
+
+
+class Rejection(Input):
+    note: Note = ""

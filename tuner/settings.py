@@ -1,0 +1,19 @@
+"""How a server is configured. Each field can be set as the environment variable TUNER_<NAME>."""
+
+from datetime import date
+from pathlib import Path
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TUNER_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Path("tuner-home")
+    database_url: SecretStr | None = None
+    admin_token: SecretStr | None = None
+    rehearse: date | None = None
+    tick_seconds: float = Field(30, gt=0)
+    wait_seconds: float = Field(20, ge=0)
+    max_upload_bytes: int = Field(4 * 2**30, gt=0)

@@ -1,0 +1,56 @@
+"""The home folder. Data files never change, and count only once a transaction lists them."""
+
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+LEFTOVER_SECONDS = 6 * 3600  # longer than any upload or refresh that could still be using an unlisted file
+
+
+class Files:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.data, self.scratch, self.checkpoints = home / "data", home / "scratch", home / "checkpoints"
+        for folder in (home, self.data, self.scratch, self.checkpoints):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def new_data_file(self) -> Path:
+        return self.data / f"{uuid.uuid4().hex}.parquet"
+
+    def new_scratch_file(self) -> Path:
+        return self.scratch / uuid.uuid4().hex
+
+    def paths(self, names: Iterable[str]) -> list[Path]:
+        return [self.data / name for name in names]
+
+    def sweep(self, listed: Collection[str]) -> None:
+        """Delete what replaced or interrupted uploads left behind."""
+        for path in [*self.data.iterdir(), *self.scratch.iterdir()]:
+            if path.name not in listed and _age(path) > LEFTOVER_SECONDS:
+                shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+
+    def release(self, names: Iterable[str]) -> None:
+        """Restart the wait before files that are about to be unlisted are swept: a refresh may be reading them."""
+        for path in self.paths(names):
+            os.utime(path)
+
+
+def make_durable(paths: Collection[Path]) -> None:
+    """Flush files, then the folders that name them."""
+    folders = {path.parent for path in paths} if os.name == "posix" else set()
+    for path in [*paths, *folders]:
+        descriptor = os.open(path, os.O_RDONLY if path in folders else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _age(path: Path) -> float:
+    try:
+        return time.time() - path.stat().st_mtime
+    except FileNotFoundError:
+        return 0.0

@@ -1,0 +1,80 @@
+"""The one background job: do whatever is due. It may run at any time, twice, or on two servers at once."""
+
+import logging
+import threading
+from concurrent import futures
+from typing import TypeVar
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from tuner import clock
+from tuner.errors import TunerError
+from tuner.measure.refresh import refresh
+from tuner.programs.records import SERVICE, editing, load
+from tuner.reviews.automatic import pause_harmful, resize_if_due
+from tuner.reviews.propose import open_if_due
+from tuner.store.home import Home
+
+T = TypeVar("T")
+STEPS = (refresh, pause_harmful, open_if_due, resize_if_due)
+log = logging.getLogger(__name__)
+
+
+def run_due(home: Home, name: str) -> None:
+    """A failure is logged and shown as an alert, and the next tick tries again."""
+    failure = None
+    try:
+        for step in STEPS:
+            step(home, name)
+    except Exception as error:
+        log.exception("work failed for program %s", name)
+        failure = str(error) if isinstance(error, TunerError) else f"{type(error).__name__}; see the server's log."
+    if load(home, name).failure != failure:
+        with editing(home, name, SERVICE) as edit:
+            edit.row.failure = failure
+
+
+class Ticker:
+    """Each program has its own thread, so that a slow or failing one holds up no other."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._lock = threading.Lock()
+        self._workers: dict[str, futures.ThreadPoolExecutor] = {}
+        self._latest: dict[str, futures.Future[None]] = {}
+        self._scheduler = BackgroundScheduler(
+            timezone="UTC", job_defaults={"misfire_grace_time": None, "coalesce": True}
+        )
+
+    def start(self) -> None:
+        every = self._home.settings.tick_seconds
+        self._scheduler.add_job(self.request_all, "interval", seconds=every, next_run_time=clock.now())
+        self._scheduler.add_job(self._home.sweep, "interval", hours=1)
+        self._scheduler.start()
+
+    def stop(self) -> None:
+        self._scheduler.shutdown()
+        for worker in self._workers.values():
+            worker.shutdown(cancel_futures=True)
+
+    def request(self, name: str) -> futures.Future[None]:
+        """A run that starts after this call. Requests made while one is queued share it."""
+        with self._lock:
+            latest = self._latest.get(name)
+            if latest is None or latest.running() or latest.done():
+                worker = self._workers.setdefault(name, futures.ThreadPoolExecutor(1, thread_name_prefix="tick"))
+                latest = self._latest[name] = worker.submit(run_due, self._home, name)
+            return latest
+
+    def request_all(self) -> list[futures.Future[None]]:
+        return [self.request(name) for name in self._home.program_names()]
+
+    def catch_up(self, name: str) -> bool:
+        """Wait a while for results to reflect the program's data. Says whether they do."""
+        futures.wait([self.request(name)], timeout=self._home.settings.wait_seconds)
+        return not load(self._home, name).stale
+
+    def after(self, name: str, answer: T) -> T:
+        """The answer to a change, once the change has been worked in."""
+        self.catch_up(name)
+        return answer

@@ -1,0 +1,1 @@
+"""HTTP: who is calling, how errors look, and thin routes over the features."""

@@ -1,0 +1,97 @@
+"""Sending data, and the days that are held."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import anyio
+from fastapi import APIRouter, Body, Depends, Request, Response
+
+from tuner.errors import TooLarge
+from tuner.ingest import observations, parts, summaries
+from tuner.schemas import data as api
+from tuner.schemas.base import Day
+from tuner.tabular import Format
+from tuner.web.access import Administering, Excluding, Ingesting, Preparing, ProgramCall
+
+router = APIRouter(prefix="/programs/{program}", tags=["data"])
+
+FILE_BODY: dict[str, Any] = {
+    "requestBody": {
+        "required": True,
+        "content": {format.media_type: {"schema": {"type": "string", "format": "binary"}} for format in Format},
+    }
+}
+SLOW: dict[int | str, dict[str, Any]] = {202: {"model": api.Upload, "description": "Stored; results follow."}}
+
+
+@dataclass(frozen=True)
+class SentFile:
+    path: Path
+    format: Format
+
+
+async def spooled(call: Ingesting, request: Request) -> AsyncIterator[SentFile]:
+    """The body on disk, read only once the caller is known."""
+    format = Format.of_media_type(request.headers.get("content-type", ""))
+    limit, size = call.home.settings.max_upload_bytes, 0
+    too_large = TooLarge(f"The upload is over {limit:,} bytes. Split it by date, or compress it.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    path = call.home.files.new_scratch_file()
+    try:
+        async with await anyio.open_file(path, "wb") as file:
+            async for chunk in request.stream():
+                if (size := size + len(chunk)) > limit:
+                    raise too_large
+                await file.write(chunk)
+        yield SentFile(path, format)
+    finally:
+        path.unlink(missing_ok=True)
+
+
+Sent = Annotated[SentFile, Depends(spooled)]
+
+
+@router.post("/observations", openapi_extra=FILE_BODY, responses=SLOW)
+def send_observations(call: Ingesting, sent: Sent, response: Response, mode: observations.Mode = "new") -> api.Upload:
+    return worked_in(
+        call, response, observations.upload(call.home, call.program, sent.path, sent.format, mode, call.actor)
+    )
+
+
+@router.post("/summaries", openapi_extra=FILE_BODY, responses=SLOW)
+def send_summaries(call: Ingesting, sent: Sent, response: Response, mode: summaries.Mode = "new") -> api.Upload:
+    return worked_in(
+        call, response, summaries.upload(call.home, call.program, sent.path, sent.format, mode, call.actor)
+    )
+
+
+@router.get("/days")
+def list_days(call: Preparing) -> api.DataDays:
+    return parts.data_days(call.home, call.program)
+
+
+@router.delete("/days")
+def delete_days(call: Administering, first: Day, last: Day) -> api.DataDays:
+    return call.ticker.after(call.name, parts.delete_days(call.home, call.name, first, last, call.actor))
+
+
+@router.post("/days/{date}/exclude")
+def exclude_day(
+    call: Excluding, date: Day, body: Annotated[api.Exclusion, Body(default_factory=api.Exclusion)]
+) -> api.DataDays:
+    """The day is still plotted, but no longer decides."""
+    return call.ticker.after(call.name, parts.set_excluded(call.home, call.name, date, True, call.actor, body.note))
+
+
+@router.post("/days/{date}/include")
+def include_day(call: Excluding, date: Day) -> api.DataDays:
+    return call.ticker.after(call.name, parts.set_excluded(call.home, call.name, date, False, call.actor))
+
+
+def worked_in(call: ProgramCall, response: Response, upload: api.Upload) -> api.Upload:
+    stale = not call.ticker.catch_up(call.name)
+    response.status_code = 202 if stale else 200
+    return upload.model_copy(update={"stale": stale})

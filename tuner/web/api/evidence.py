@@ -1,0 +1,71 @@
+"""Reading the evidence."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response
+from pydantic_core import to_json
+
+from tuner.evidence import alerts, estimates, interactions, trajectories
+from tuner.schemas import evidence as api
+from tuner.schemas.programs import OBJECTIVE
+from tuner.web.access import LARGEST_ID, Named, Reading
+from tuner.web.tables import csv_response
+
+router = APIRouter(prefix="/programs/{program}", tags=["evidence"])
+
+PAGE = 10_000
+Period = Annotated[int | None, Query(ge=1, le=LARGEST_ID)]
+Offset = Annotated[int, Query(ge=0, le=LARGEST_ID)]
+
+
+@router.get("/estimates")
+def get_estimates(call: Reading, period: Period = None) -> api.Estimates:
+    """For the latest period with data, unless another is named."""
+    return estimates.estimates(call.home, call.program, period)
+
+
+@router.get("/trajectories", response_model=api.Trajectories, responses={200: {"content": {"text/csv": {}}}})
+def get_trajectories(
+    call: Reading,
+    parameter: str | None = None,
+    metric: str | None = None,
+    period: Period = None,
+    offset: Offset = 0,
+    limit: Annotated[int | None, Query(ge=1, le=200_000, description=f"{PAGE:,} rows of JSON, or all of CSV.")] = None,
+    accept: Annotated[str, Header(include_in_schema=False)] = "",
+) -> Response:
+    found = trajectories.paths(call.home, call.program, parameter or None, metric or None, period)
+    if "text/csv" in accept:
+        return csv_response(trajectories.page(found, offset, limit)[0], f"{call.name}-trajectories")
+    rows, total = trajectories.page(found, offset, limit or PAGE)
+    end = offset + len(rows)
+    body = {
+        "stale": call.program.stale,
+        "rows": rows.to_pylist(),
+        "total": total,
+        "next_offset": end if end < total else None,
+    }
+    return Response(to_json(body), media_type="application/json")
+
+
+@router.get("/interactions")
+def get_interactions(
+    call: Reading,
+    metric: str | None = None,
+    period: Period = None,
+    offset: Offset = 0,
+    limit: Annotated[int, Query(ge=1, le=200_000)] = PAGE,
+) -> api.Interactions:
+    return interactions.interactions(call.home, call.program, period, metric or None, offset, limit)
+
+
+@router.get("/interactions/{first}/{second}")
+def get_interaction_table(
+    call: Reading, first: Named, second: Named, metric: str = OBJECTIVE, period: Period = None
+) -> api.InteractionTable:
+    return interactions.table(call.home, call.program, first, second, metric, period)
+
+
+@router.get("/alerts")
+def get_alerts(call: Reading) -> api.Alerts:
+    return alerts.alerts(call.home, call.program)

@@ -1,0 +1,20 @@
+"""Tables as responses. Long ones skip the row-by-row models."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from fastapi import Response
+
+FORMULA_START = r"^([=+\-@\t\r])"
+
+
+def csv_response(table: pa.Table, name: str) -> Response:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    columns = [
+        pc.replace_substring_regex(column, FORMULA_START, r"'\1") if column.type == pa.string() else column
+        for column in table.columns
+    ]
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(pa.table(columns, table.column_names), sink, pyarrow.csv.WriteOptions(quoting_header="none"))
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return Response(sink.getvalue().to_pybytes(), headers=headers, media_type="text/csv")
