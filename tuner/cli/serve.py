@@ -1,0 +1,71 @@
+"""Commands that open a home instead of calling a server."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tuner.errors import InvalidInput, NotFound, explain
+
+if TYPE_CHECKING:
+    from tuner.settings import Settings
+
+commands = typer.Typer()
+HomeFolder = Annotated[
+    Path | None, typer.Option("--home", metavar="DIR", help="Where data is kept. Default: TUNER_HOME or tuner-home.")
+]
+Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free port.")]
+
+
+def settings_from(**options: Any) -> "Settings":
+    """The options that were given, over the TUNER_* variables."""
+    from pydantic import ValidationError
+
+    from tuner.settings import Settings
+
+    given = {name: value for name, value in options.items() if value is not None}
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        places = {name: f"--{name}" if name in given else f"TUNER_{name.upper()}" for name in Settings.model_fields}
+        problems = [{**problem, "loc": [places[str(problem["loc"][0])]]} for problem in error.errors()]
+        raise InvalidInput(explain(problems)) from None
+
+
+@commands.command()
+def serve(
+    home: HomeFolder = None,
+    port: Port = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    rehearse: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Start a new home whose clock moves only when told to.")
+    ] = None,
+) -> None:
+    """Run the service, creating or migrating its home."""
+    from tuner.programs import tokens
+    from tuner.server import Server, listen
+
+    settings = settings_from(home=home, rehearse=rehearse)
+    with listen(host, port) as listener:
+        server = Server(settings, listener)
+        typer.echo(f"Serving {settings.home}{' as a rehearsal' if server.home.rehearsal else ''} at {server.url}")
+        if token := tokens.issue_admin(server.home, only_if_none=True):
+            typer.echo("This admin token is shown only once. `tuner admin-token` replaces a lost one.")
+            typer.echo(f"  export TUNER_URL={server.url}\n  export TUNER_TOKEN={token}")
+        server.run()
+
+
+@commands.command()
+def admin_token(home: HomeFolder = None) -> None:
+    """Print a new admin token, and revoke the one made before."""
+    from tuner.programs import tokens
+    from tuner.server import opening
+    from tuner.store.home import Home
+
+    settings = settings_from(home=home)
+    with opening(settings):
+        if not (settings.home / "identity").exists():
+            raise NotFound(f"{settings.home} is not a home. Give the --home that `tuner serve` uses.")
+        with closing(Home(settings)) as opened:
+            typer.echo(tokens.issue_admin(opened, only_if_none=False))
