@@ -36,10 +36,7 @@ def play_ax(product: Product, *, arms: int, reach: float) -> dict[str, Year]:
     world = Arms(product)
     box = world.box(reach)
     names = [f"p{i}" for i in range(len(box))]
-    ranges = [
-        RangeParameter(name, ParameterType.FLOAT, *ends)
-        for name, ends in zip(names, box.tolist(), strict=True)
-    ]
+    ranges = [RangeParameter(name, ParameterType.FLOAT, *ends) for name, ends in zip(names, box.tolist(), strict=True)]
     goal = OptimizationConfig(objective=Objective(metric=Metric("gain"), minimize=False))
     experiment = Experiment(SearchSpace(ranges), optimization_config=goal)
     sobol = Generators.SOBOL(experiment=experiment, seed=product.seed)

@@ -28,9 +28,7 @@ def play_optuna(product: Product, sampler: str, *, arms: int, reach: float) -> d
     tried, scores = [], []
     for _ in range(MONTHS):
         trials = [study.ask(ranges) for _ in range(arms)]
-        served, readings, _ = world.serve(
-            np.array([[trial.params[name] for name in ranges] for trial in trials])
-        )
+        served, readings, _ = world.serve(np.array([[trial.params[name] for name in ranges] for trial in trials]))
         for trial, reading in zip(trials, readings, strict=True):
             study.tell(trial, reading)
         tried.extend(served)

@@ -157,8 +157,7 @@ def make_product(family: str, size: int, noise: float, seed: int) -> Product:
     rng = np.random.default_rng([seed, size, zlib.crc32(family.encode())])
     gap = float(10 ** rng.uniform(-2, -1))
     curves = [
-        draw_curve(rng, str(rng.choice(kind.shapes)), draw_space(rng, rng.choice(kind.spaces)))
-        for _ in range(size)
+        draw_curve(rng, str(rng.choice(kind.shapes)), draw_space(rng, rng.choice(kind.spaces))) for _ in range(size)
     ]
     live = rng.permutation(size)[: max(size - round(size * kind.idle), kind.duplicates)]
     importance = np.zeros(size)

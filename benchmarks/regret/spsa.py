@@ -50,9 +50,7 @@ def tune(size: int, noise: float) -> dict[str, float]:
 
 
 def save_tuned(cells: list[tuple[int, float]]) -> None:
-    TUNED.write_text(
-        json.dumps({f"{size} {noise}": tune(size, noise) for size, noise in cells}, indent=1) + "\n"
-    )
+    TUNED.write_text(json.dumps({f"{size} {noise}": tune(size, noise) for size, noise in cells}, indent=1) + "\n")
 
 
 def play_tuned_spsa(product: Product) -> Year:

@@ -78,9 +78,7 @@ def read(product: Product, served: Floats, month: int, rng: np.random.Generator,
     se = np.where(known[..., None], 1.5 * error, np.nan)  # four cells of a ninth: √(4 · 9) / 4
     joint = se * (draws + draws.swapaxes(0, 1)) / np.sqrt(2)
     joint[..., 0] -= product.gap * product.pair_regret(served, month)
-    return Evidence(
-        served, effect, covariance, MEASURED_DAYS, MEASURED_DAYS / 2, Pairs(joint, se) if pairs else None
-    )
+    return Evidence(served, effect, covariance, MEASURED_DAYS, MEASURED_DAYS / 2, Pairs(joint, se) if pairs else None)
 
 
 def true_gains(product: Product, before: Floats, after: Floats, month: int) -> Floats:
