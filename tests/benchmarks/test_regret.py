@@ -1,14 +1,17 @@
 """The simulated products have the optimum, gap and noise that they state."""
 
 import itertools
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from benchmarks.regret import kept
+from benchmarks.regret.arms import Arms
 from benchmarks.regret.products import FAMILIES, GUARDRAIL_LIMIT, MONTHS, make_product
-from benchmarks.regret.stations import play, read, true_gains
+from benchmarks.regret.stations import Year, play, read, true_gains
 
 
 def around_start(product, step=0.15):
@@ -106,7 +109,22 @@ def test_a_policy_that_knows_the_answer_lives_with_one_bad_month():
     assert [past.age for past in year.situation.history[-2:]] == [41.5, 11.5]
 
 
-def test_a_fingerprint_follows_the_product():
-    marks = [make_product("mixed", 10, *rest).fingerprint() for rest in [(0.05, 0), (0.05, 1), (0.15, 0)]]
-    assert len(set(marks)) == 3
-    assert make_product("mixed", 10, 0.05, 0).fingerprint() == marks[0]
+def test_an_arm_with_a_kth_of_the_traffic_has_root_k_times_the_noise():
+    product = make_product("mixed", 3, 0.05, 0)
+    world = Arms(product)
+    _, readings, error = world.serve(np.tile(product.positions(product.best()), (1600, 1)))
+    assert error / product.gap == pytest.approx(0.05 * 40)
+    assert readings.std() == pytest.approx(error, rel=0.08)
+    assert readings.mean() / product.gap == pytest.approx(1, abs=4 * 0.05)
+    assert world.months == pytest.approx([0])
+
+
+def test_kept_years_are_played_once_and_dropped_when_their_product_changes(tmp_path, monkeypatch):
+    path, case, setting = tmp_path / "years.jsonl", kept.Case("mixed", 3, 0.05, 0), kept.Setting("ax", 4, 1)
+    monkeypatch.setattr(kept, "play_peer", lambda *_: {"best arm": Year(0.25, np.ones(MONTHS))})
+    for _ in range(2):
+        kept.extend([case], [setting], path)
+    assert len(path.read_text().splitlines()) == 1
+    assert kept.load(path)[0][setting][case]["best arm"].final == 0.25
+    monkeypatch.setitem(FAMILIES, "mixed", replace(FAMILIES["mixed"], spread=1.1))
+    assert kept.load(path) == ({}, 1)
