@@ -64,7 +64,7 @@ def usual_volume(volume: Floats) -> tuple[Floats, Flags]:
 
 def _median(rows: Floats) -> Floats:
     """Of each row's finite values, and 0 if it has none."""
-    return np.asarray(np.ma.median(np.ma.masked_invalid(rows), axis=1).filled(0.0))
+    return np.asarray(np.nanmedian(np.where(np.isnan(rows).all(axis=1, keepdims=True), 0.0, rows), axis=1))
 
 
 def _alarming(log_ratios: Floats, tests: int, alpha: float) -> Flags:

@@ -152,7 +152,7 @@ def _objective_variance(sd: Floats, weights: Floats, correlation: Floats | None)
         return np.asarray(np.abs(terms).sum(axis=-1, keepdims=True) ** 2)
     among = correlation[..., counted, :][..., counted]
     variance = (terms[..., None, :] @ among @ terms[..., None])[..., 0]
-    return np.where(variance > 1e-12 * (terms**2).sum(axis=-1, keepdims=True), variance, 0.0 * variance)
+    return np.asarray(np.where(variance > 1e-12 * (terms**2).sum(axis=-1, keepdims=True), variance, 0.0 * variance))
 
 
 def _against_current(mean: Floats, variance: Floats, pool: Floats, usable: Flags) -> tuple[Floats, Floats]:

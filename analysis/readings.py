@@ -35,12 +35,14 @@ class Readings:
     def join(cls, parts: Sequence["Readings"]) -> Self:
         """One after the other along the first axis."""
         columns: Any = ([getattr(part, field.name) for part in parts] for field in fields(cls))
-        return cls(*(None if column[0] is None else np.concatenate(column) for column in columns))
+        joined: Any = (None if column[0] is None else np.concatenate(column) for column in columns)
+        return cls(*joined)
 
     def __getitem__(self, index: Any) -> "Readings":
         """Index the first axis."""
         arrays: Any = (getattr(self, field.name) for field in fields(self))
-        return Readings(*(None if array is None else array[index] for array in arrays))
+        picked: Any = (None if array is None else array[index] for array in arrays)
+        return Readings(*picked)
 
     def thinned(self) -> "Readings":
         """With one correlation matrix for all stations and buckets, which is enough to plot a day."""

@@ -49,7 +49,7 @@ class Panel:
     def admit(self, plan: Plan, rows: pa.Table) -> Ints:
         """Add the units not yet known, and give each row's place among all units."""
         keys = rows[KEY].to_numpy()
-        places = self.keys.searchsorted(keys)
+        places: Ints = self.keys.searchsorted(keys)
         known = self.keys.take(places, mode="clip") == keys if len(self.keys) else np.zeros(len(keys), bool)
         first = ~known & _first_of_each(keys)
         if not first.any():
@@ -62,7 +62,7 @@ class Panel:
         for field in fields(self):
             both = np.concatenate([getattr(self, field.name), getattr(arrivals, field.name)])
             setattr(self, field.name, both.take(order, axis=0))
-        return places + first.cumsum() - ~known
+        return np.asarray(places + first.cumsum() - ~known)
 
     def day_totals(self, plan: Plan, rows: pa.Table, places: Ints) -> Floats:
         """[n, K] for one day, with zeros for everyone who has no row."""

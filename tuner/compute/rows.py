@@ -69,7 +69,7 @@ def text_keys(texts: pa.Array | pa.ChunkedArray) -> Keys:
     """A key for each text of a column with few distinct ones, and 0 for a blank."""
     distinct = pc.unique(texts).drop_null()
     keys = np.append(bulk.keys(ids_of(distinct)), np.uint64(0))
-    return keys[pc.index_in(texts, distinct).fill_null(len(distinct)).to_numpy()]
+    return np.asarray(keys[pc.index_in(texts, distinct).fill_null(len(distinct)).to_numpy()])
 
 
 def write_rows(table: pa.Table, path: Path) -> None:

@@ -10,7 +10,7 @@ SIZE = 128  # the count is then good to about 9%
 
 
 def sketch_of(ordered: Keys) -> bytes:
-    kept = []
+    kept: list[np.uint64] = []
     place = 0
     while place < len(ordered) and len(kept) < SIZE:
         kept.append(ordered[place])

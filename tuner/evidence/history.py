@@ -41,9 +41,9 @@ class Measured:
     @cached_property
     def shown(self) -> list[int]:
         """Places in `names`. The built-in metric is left out where summaries did not bring it."""
-        has_data = np.isfinite(self.readings.base).any(axis=0)
+        has_data = np.isfinite(self.readings.base[:, -1]).any()
         unasked = self.metrics[-1] == Metric(name=ACTIVE_DAYS) and self.window.source == "summaries"
-        return list(range(len(self.names) - int(unasked and not has_data[-1])))
+        return list(range(len(self.names) - int(unasked and not has_data)))
 
     @cached_property
     def weights(self) -> Floats:
@@ -58,7 +58,7 @@ class Measured:
     def offsets(self) -> Floats:
         """[P, 2]: low and high minus current, in logs on a log scale."""
         along = np.array([np.log(p.served) if p.scale == "log" else p.served for p in self.period.running], float)
-        return along[:, ::2] - along[:, 1:2]
+        return np.asarray(along[:, ::2] - along[:, 1:2])
 
     @cached_property
     def places(self) -> Ints:

@@ -72,7 +72,7 @@ def _rows(measured: Measured, raw: Estimates, pairs: Ints, metrics: Ints) -> lis
         chosen = pairs[places]
         effects = as_effects(raw[chosen, metric], fit_prior(raw[:, metric]))
         for place, pair, effect, q in zip(places, chosen, effects, q_values(raw[:, metric])[chosen], strict=True):
-            rows[place] = api.Interaction(
+            rows[int(place)] = api.Interaction(
                 parameters=(measured.parameters[first[pair]], measured.parameters[second[pair]]),
                 metric=measured.names[metric],
                 effect=effect,

@@ -65,7 +65,9 @@ def discard(paths: Iterable[Path]) -> None:
 
 def require_one_source(edit: Edit, source: str, days: Iterable[date]) -> None:
     program = edit.program
-    others = select(PartRow.date, PartRow.source).where(PartRow.program_id == program.id, PartRow.source != source)
+    others = select(col(PartRow.date), col(PartRow.source)).where(
+        PartRow.program_id == program.id, PartRow.source != source
+    )
     taken = {period.number: other for day, other in edit.session.exec(others) if (period := program.period_on(day))}
     for day in days:
         if (period := program.period_on(day)) and period.number in taken:
@@ -102,7 +104,9 @@ def volumes(home: Home, program: Program) -> dict[date, tuple[str, int]]:
     """Each date's source and rows."""
 
     def count() -> dict[date, tuple[str, int]]:
-        query = select(PartRow.date, PartRow.source, func.sum(PartRow.rows)).where(PartRow.program_id == program.id)
+        query = select(col(PartRow.date), col(PartRow.source), func.sum(PartRow.rows)).where(
+            PartRow.program_id == program.id
+        )
         with home.database.read() as session:
             found = session.exec(query.group_by(col(PartRow.date), PartRow.source))
             return {day: (source, int(rows)) for day, source, rows in found}

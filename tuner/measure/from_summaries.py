@@ -49,7 +49,7 @@ def measure(home: Home, job: Job, units_repeat: bool) -> Result:
         through=through,
         split=split,
         uneven_on=uneven_on,
-        with_burn_in=(kept.burn_in > 0).any(axis=(1, 2)),
+        with_burn_in=kept.burn_in.sum(axis=(1, 2)) > 0,
         fell_on=_fell_on(counted, origin, len(plan.stations)),
     )
     return Result(window, Track(np.array(ordinals), Readings.join(alone), Readings.join(so_far)), None)

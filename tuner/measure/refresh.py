@@ -22,10 +22,10 @@ def refresh(home: Home, name: str) -> None:
             if not program.stale:
                 return
             jobs, stored = jobs_of(home, session, program), stored_inputs(session, program.id)
-        due = [job for number, job in jobs.items() if stored.get(number) != job.inputs]
+        due: list[Job | None] = [job for number, job in jobs.items() if stored.get(number) != job.inputs]
         version = program.version
         for job in due or [None]:
-            result = job and _measure(home, program, job)
+            result = _measure(home, program, job) if job else None
             with editing(home, name, SERVICE) as edit:
                 if edit.row.version != version:
                     jobs = jobs_of(home, edit.session, edit.program)
@@ -47,7 +47,7 @@ def publish(edit: Edit, period: int, inputs: str, result: Result) -> None:
         inputs=inputs,
         window=codec.to_bytes(result.window),
         track=codec.to_bytes(result.track),
-        detail=result.detail and codec.to_bytes(result.detail),
+        detail=codec.to_bytes(result.detail) if result.detail else None,
     )
     edit.session.add(row)
 
@@ -69,7 +69,8 @@ def _measure(home: Home, program: Program, job: Job) -> Result:
         if inputs in job.digests[:-1]:
             window = load_piece(session, program.id, job.plan.period, "window", Window)
             track = load_piece(session, program.id, job.plan.period, "track", Track)
-            earlier, done = window and track and Result(window, track, None), job.digests.index(inputs) + 1
+            earlier = Result(window, track, None) if window and track else None
+            done = job.digests.index(inputs) + 1
     return from_rows.measure(home, job, _checkpoints(home, program), earlier, done)
 
 

@@ -46,8 +46,10 @@ class Edit:
     actor: str
 
     def log(self, action: str, detail: str) -> None:
-        when = {"at": clock.stamp(), "date": self.program.today}
-        self.session.add(AuditRow(program_id=self.row.id, actor=self.actor, action=action, detail=detail, **when))
+        at, today = clock.stamp(), self.program.today
+        self.session.add(
+            AuditRow(program_id=self.row.id, actor=self.actor, action=action, detail=detail, at=at, date=today)
+        )
 
     def set_settings(self, settings: ProgramSettings) -> None:
         self.row.settings = settings.model_dump(mode="json")

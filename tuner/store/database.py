@@ -9,7 +9,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, create_engine, event, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
 from sqlmodel import Session
 
 from tuner.errors import Conflict
@@ -26,7 +26,8 @@ class Database:
             self.engine = create_engine(url, connect_args={"timeout": 60, "isolation_level": None}, **pool)
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
-            self._reader, self._writer = self.engine, self.engine.execution_options(writing=True)
+            self._reader: Engine = self.engine
+            self._writer: Engine = self.engine.execution_options(writing=True)
         else:
             url = url.set(drivername="postgresql+psycopg")
             self.engine = create_engine(url, connect_args={"connect_timeout": 5}, pool_pre_ping=True, **pool)

@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any, TypeVar
 
 from sqlalchemy import URL
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from tuner.errors import Conflict, InvalidInput
 from tuner.settings import Settings
@@ -51,7 +51,7 @@ class Home:
         return made
 
     def rehearsal_today(self, session: Session) -> date | None:
-        return session.exec(select(HomeRow.rehearsal_today)).one() if self.rehearsal else None
+        return session.exec(select(col(HomeRow.rehearsal_today))).one() if self.rehearsal else None
 
     def set_clock(self, today: date) -> None:
         with self.database.write() as session:
