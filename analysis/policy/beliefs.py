@@ -8,7 +8,9 @@ import numpy as np
 from analysis.arrays import Floats
 from analysis.policy.curves import fit_objective
 from analysis.policy.grid import KNOTS, Grid, spline_weights
-from analysis.policy.interactions import Interactions, fit_interactions
+from analysis.policy.interactions import Interactions, clear_pairs, pool_pairs
+from analysis.policy.overlap import fit_overlap
+from analysis.policy.pooling import DRAWS
 from analysis.policy.readings import gather
 from analysis.policy.side_effects import fit_side_effects
 from analysis.policy.situation import Situation
@@ -44,6 +46,9 @@ class Surface:
     curves: Floats
     """[P, draws, knots]"""
     pairs: Interactions
+    """The clear pairs. An overlap that is too faint to place on any one pair only adds to their variance."""
+    damping: Floats
+    """[P, P]: γ for choosing a joint move, from the clear pairs and the overlap."""
     noise: Floats
     """[P]: the standard error of a bucket's mean in the next period. NaN if never measured."""
 
@@ -58,18 +63,25 @@ class Beliefs:
 
     def surface(self, metric_index: int = 0) -> Surface:
         if metric_index not in self._surfaces:
-            pairs = fit_interactions(self.situation, self.grid, metric_index)
-            readings = gather(self.situation, self.grid, pairs, metric_index)
-            if not readings:
-                curves = np.zeros((0, 1, len(KNOTS)))
-            elif metric_index == 0:
-                curves = fit_objective(readings, self.grid)
-            else:
-                curves = fit_side_effects(readings, self.grid, self.surface().curves)
-            tilt = pairs.mean @ np.nan_to_num(self.grid.current - self.grid.start)
-            curves += tilt[:, None, None] * KNOTS
-            self._surfaces[metric_index] = Surface(curves, pairs, np.array([r.noise for r in readings]))
+            self._surfaces[metric_index] = self._fit(metric_index)
         return self._surfaces[metric_index]
+
+    def _fit(self, metric: int) -> Surface:
+        situation, grid = self.situation, self.grid
+        cells = pool_pairs(situation, grid, metric)
+        pairs = clear_pairs(cells)
+        readings = gather(situation, grid, pairs, metric)
+        noise = np.array([station.noise for station in readings])
+        if np.isnan(noise).all():
+            return Surface(np.zeros((len(noise), DRAWS, len(KNOTS))), pairs, pairs.mean, noise)
+        if metric:
+            curves, overlap = fit_side_effects(readings, grid, self.surface().curves), np.zeros(1)
+        else:
+            curves, overlap = fit_objective(readings, grid), fit_overlap(situation, grid, readings, cells)
+        # The curves were fitted with the others at their starting values. Tilt them to today's.
+        curves += (pairs.mean @ np.nan_to_num(grid.current - grid.start))[:, None, None] * KNOTS
+        overlap = overlap * (pairs.mean == 0)
+        return Surface(curves, Interactions(pairs.mean, pairs.variance + overlap**2), pairs.mean + overlap, noise)
 
     def effects(self, station_index: int, values: Floats | Sequence[float], metric_index: int = 0) -> Floats:
         """[values, draws]: the effect of moving one station alone from its current value."""

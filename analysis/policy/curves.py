@@ -57,9 +57,7 @@ def _learn_priors(table: Floats, sizes: Floats, start: Floats, noise: float) -> 
     count = len(table)
     apart = np.abs(PEAKS - start[:, None, None])
     near = np.exp(-0.5 * ((apart - RING * DISTANCES[:, None]) / (0.02 + WIDE * DISTANCES[:, None])) ** 2)
-    peak_priors = (
-        (1 - FAR) * normalise(near) + FAR / len(PEAKS) + EDGE * normalise(np.abs(PEAKS - 0.5) > 0.49)
-    )
+    peak_priors = (1 - FAR) * normalise(near) + FAR / len(PEAKS) + EDGE * normalise(np.abs(PEAKS - 0.5) > 0.49)
     drift = np.tile(DRIFT_BELIEF @ DRIFT_PRIORS, (count, 1))
     by_shape = _outer(np.tile(FORM_WEIGHTS, (count, 1)), DISTANCE_BELIEF @ peak_priors)
     flat = table.reshape(count, -1, len(_LIBRARY))

@@ -13,7 +13,7 @@ SHARES = np.array([0.0005, 0.003, 0.02, 0.1, 0.3])
 """Candidates for the share of pairs that interact."""
 SPREADS = np.array([2.5, 5.0, 12.0, 50.0, 400.0])
 """Candidates for the spread of their z-scores."""
-CLEAR = 0.6
+CLEAR = 0.8
 """A pair less likely than this to interact is left out."""
 
 
@@ -29,8 +29,16 @@ class Interactions:
         return float((self.mean * products).sum() / 2), float((self.variance * products**2).sum() / 2)
 
 
-def fit_interactions(situation: Situation, grid: Grid, metric: int) -> Interactions:
-    """Pool each pair over the periods, where it reads γ · spanᵢ · spanⱼ / 4, then shrink it."""
+@dataclass(frozen=True)
+class PairReadings:
+    """[P, P] each, pooled over the periods. The raw γ is score / precision."""
+
+    precision: Floats
+    score: Floats
+
+
+def pool_pairs(situation: Situation, grid: Grid, metric: int) -> PairReadings:
+    """In one period a pair reads γ · spanᵢ · spanⱼ / 4, where a span is high less low."""
     count = len(situation.stations)
     precision, score = np.zeros((2, count, count))
     for period, (low, _, high) in zip(situation.history, grid.served, strict=True):
@@ -40,11 +48,16 @@ def fit_interactions(situation: Situation, grid: Grid, metric: int) -> Interacti
             usable = np.isfinite(lever) & np.isfinite(z)
             precision += np.where(usable, lever, 0.0) ** 2
             score += np.where(usable, lever, 0.0) * np.where(usable, z, 0.0)
-    measured = np.triu(precision > 0, 1)
-    mean, variance = np.zeros((2, count, count))
+    return PairReadings(precision, score)
+
+
+def clear_pairs(pairs: PairReadings) -> Interactions:
+    """The pairs that very probably interact, shrunk. The rest count as zero."""
+    measured = np.triu(pairs.precision > 0, 1)
+    mean, variance = np.zeros((2, *measured.shape))
     if measured.any():
-        se = precision[measured] ** -0.5
-        shrunk, spread = _shrink(score[measured] * se)
+        se = pairs.precision[measured] ** -0.5
+        shrunk, spread = _shrink(pairs.score[measured] * se)
         mean[measured], variance[measured] = shrunk * se, spread * se**2
     return Interactions(mean + mean.T, variance + variance.T)
 

@@ -81,7 +81,7 @@ def choose(beliefs: Beliefs, options: list[Options]) -> Choice:
 class _Search:
     def __init__(self, beliefs: Beliefs, options: list[Options]) -> None:
         grid = beliefs.grid
-        self.options, self.pairs = options, beliefs.surface().pairs.mean
+        self.options, self.pairs = options, beliefs.surface().damping
         self.offsets = [grid.places(o.values, i) - grid.current[i] for i, o in enumerate(options)]
         self.chosen = [0] * len(options)
         self.offset = np.zeros(len(options))

@@ -38,9 +38,7 @@ def size_priors(sizes: Floats, floor: float = 0.0) -> tuple[Floats, Floats]:
     bells = np.vstack([normalise((1 + ((logs - logs[:, None]) / w) ** 2 / 8) ** -4.5) for w in (0.7, 1.3)])
     inert = {0.05: 0.25, 0.3: 0.4, 0.6: 0.25, 0.9: 0.1}
     candidates = [np.insert((1 - share) * bells, 0, share, axis=1) for share in inert]
-    return np.vstack(candidates), np.outer(
-        list(inert.values()), np.tile(1 / (1 + (floor / sizes[1:]) ** 2), 2)
-    ).ravel()
+    return np.vstack(candidates), np.outer(list(inert.values()), np.tile(1 / (1 + (floor / sizes[1:]) ** 2), 2)).ravel()
 
 
 def pick(weights: Floats, rng: np.random.Generator) -> Ints:

@@ -25,6 +25,8 @@ class Readings:
     """[n, knots]"""
     drift: Floats
     """[n, T]: a slope that walks away from today's by one unit in a month, and by two in four."""
+    lever: Floats
+    """[n, P]: what the readings would gain from each γᵢⱼ."""
     noise: float
     """The standard error of one bucket's mean in the next period. NaN if never measured."""
 
@@ -55,9 +57,7 @@ def gather(situation: Situation, grid: Grid, pairs: Interactions, metric: int) -
         np.fill_diagonal(correlation, 1 + (MISFIT * effect / se) ** 2)
         lever = step[:, None] * elsewhere[period]
         covariance = correlation + (lever * pairs.variance[i]) @ lever.T / np.outer(se, se)
-        covariance += (
-            (period[:, None] == period) * ((lever * (BEND * pairs.mean[i]) ** 2) @ lever.T) / np.outer(se, se)
-        )
+        covariance += (period[:, None] == period) * ((lever * (BEND * pairs.mean[i]) ** 2) @ lever.T) / np.outer(se, se)
         whiten = np.linalg.inv(np.linalg.cholesky(covariance)) / se
         design = spline_weights(grid.served[period, 2 * side, i]) - spline_weights(grid.served[period, 1, i])
         recent = (se * np.sqrt(np.maximum(days[period], 1) / max(situation.measured_days, 1) / 2))[-4:]
@@ -66,6 +66,7 @@ def gather(situation: Situation, grid: Grid, pairs: Interactions, metric: int) -
                 effect=whiten @ (effect - (lever + step[:, None] * moved) @ pairs.mean[i]),
                 design=whiten @ design,
                 drift=whiten @ (step[:, None] * walk[period]),
+                lever=whiten @ (lever + step[:, None] * moved),
                 noise=float(recent.mean()) if len(recent) else np.nan,
             )
         )

@@ -12,6 +12,7 @@ STEPS = np.array([0.015, 0.05, 0.1, 0.16, 0.24, 0.38, 0.7])
 """The candidates on each side, as shares of the range."""
 HORIZON_DAYS = 400.0
 VENTURE = 0.3
+GROW, RISK = 0.4, 0.3
 REPEATS = 4.0
 OUTCOMES = 32
 CURVES = 400
@@ -31,7 +32,13 @@ def next_steps(beliefs: Beliefs, index: int, values: list[float]) -> Served:
         return station.served
     tried = tried_values(beliefs, index)
     lowest, at, highest = station.space.position([tried.min(), current, tried.max()])
-    downs, ups = np.minimum(STEPS, at - lowest + VENTURE), np.minimum(STEPS, highest - at + VENTURE)
+    venture = (
+        min(VENTURE, GROW * (highest - lowest))
+        if np.ptp(beliefs.effects(index, tried).mean(axis=1)) > 2 * noise
+        else VENTURE
+    )
+    venture = max(venture, 0.015)
+    downs, ups = np.minimum(STEPS, at - lowest + venture), np.minimum(STEPS, highest - at + venture)
     sides = np.array([station.space.around(current, *steps) for steps in zip(downs, ups, strict=True)])
     lows, highs = np.unique(sides[:, 0]), np.unique(sides[:, 2])
     targets = np.unique([*lows, *highs, current, *(lows + current) / 2, *(highs + current) / 2])
@@ -41,11 +48,9 @@ def next_steps(beliefs: Beliefs, index: int, values: list[float]) -> Served:
 
     low, high = (side.ravel() for side in np.meshgrid(lows, highs))
     at_low, at_high = curves[np.searchsorted(targets, low)], curves[np.searchsorted(targets, high)]
-    reachable = (targets >= np.minimum(low, tried.min())[:, None]) & (
-        targets <= np.maximum(high, tried.max())[:, None]
-    )
+    reachable = (targets >= np.minimum(low, tried.min())[:, None]) & (targets <= np.maximum(high, tried.max())[:, None])
     worth = _worth(curves[:, :CURVES], at_low[:, :CURVES], at_high[:, :CURVES], reachable)
-    cost = -(at_low + at_high).mean(axis=1) / 3
+    cost = -(at_low + at_high).mean(axis=1) / 3 + RISK * np.maximum(-at_low - at_high, 0).std(axis=1) / 3
     best = int(np.argmax(worth * HORIZON_DAYS / max(situation.period_days, 1.0) - cost))
     return station.space.serve(float(low[best]), current, float(high[best]))
 
