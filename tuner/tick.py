@@ -53,7 +53,8 @@ class Ticker:
         self._scheduler.start()
 
     def stop(self) -> None:
-        self._scheduler.shutdown()
+        if self._scheduler.running:
+            self._scheduler.shutdown()
         for worker in self._workers.values():
             worker.shutdown(cancel_futures=True)
 
