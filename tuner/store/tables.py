@@ -25,6 +25,7 @@ class ProgramRow(SQLModel, table=True):
     excluded_days: list[str] = Field(default_factory=list, sa_type=JSON)
     holdback_salt: str
     next_review_on: datetime.date | None = None
+    frozen_until: datetime.date | None = None
     version: int = 0
     """Rises with every write, so that work done outside the lock can tell whether it still holds."""
     stale: bool = False
@@ -118,3 +119,35 @@ class TokenRow(SQLModel, table=True):
     digest: str = Field(unique=True)
     created_at: str
     revoked_at: str | None = None
+
+
+class PassRow(SQLModel, table=True):
+    """A single-use sign-in link or a browser's session. It acts as its token, and ends when that is revoked."""
+
+    __tablename__ = "browser_pass"
+    digest: str = Field(primary_key=True)
+    kind: str
+    token_digest: str
+    expires_at: str
+
+
+class WebhookRow(Owned, table=True):
+    __tablename__ = "webhook"
+    url: str
+    secret: str
+    kinds: list[str] = Field(sa_type=JSON)
+
+
+class DeliveryRow(SQLModel, table=True):
+    """One event on its way to one webhook."""
+
+    __tablename__ = "delivery"
+    __table_args__ = (UniqueConstraint("webhook_id", "event_id", name="one_delivery"),)
+    id: int = Field(default=None, primary_key=True)
+    webhook_id: int = Field(foreign_key="webhook.id")
+    event_id: str
+    body: dict[str, Any] = Field(sa_type=JSON)
+    attempts: int = 0
+    next_try_at: str | None
+    """None once it is delivered."""
+    last_error: str | None = None
