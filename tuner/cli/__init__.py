@@ -5,11 +5,19 @@ from collections.abc import Sequence
 
 import typer
 
-from tuner.cli import serve
+from tuner.cli import access, data, demo, evidence, output, parameters, programs, reviews, serve
 from tuner.errors import TunerError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (serve,):
+app = typer.Typer(
+    help="Tune a product's numeric parameters on live traffic. Start with `tuner demo`.",
+    epilog="Commands call the server at TUNER_URL (default http://127.0.0.1:8000) with the token in TUNER_TOKEN.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for module in (demo, serve, programs, parameters, data, evidence, reviews, access):
     app.add_typer(module.commands)
 
 
@@ -17,5 +25,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="tuner")
     except TunerError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        typer.echo(f"Error: {output.printable(error)}", err=True)
         sys.exit(1)

@@ -1,0 +1,1 @@
+"""A simulated recommender, tuned through the real service."""
