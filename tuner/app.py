@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from tuner.settings import Settings
 from tuner.store.home import Home
 from tuner.tick import Ticker
-from tuner.web import api, problems
+from tuner.web import api, problems, serving
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -32,8 +32,9 @@ def create_app(settings: Settings) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.state.home, app.state.ticker = home, ticker
+    app.state.home, app.state.ticker, app.state.shelves = home, ticker, serving.Shelves(home)
     problems.install(app)
+    app.include_router(serving.router, responses=api.PROBLEMS)
     app.include_router(api.router)
 
     @app.get("/healthz", tags=["operations"])

@@ -15,9 +15,9 @@ def today_in(timezone: str) -> date:
     return now().astimezone(ZoneInfo(timezone)).date()
 
 
-def stamp() -> str:
-    """Now as ISO 8601 text in UTC, which every database stores and sorts alike."""
-    return now().isoformat(timespec="milliseconds")
+def stamp(later: timedelta = timedelta(0)) -> str:
+    """Now, or some time from now, as ISO 8601 text in UTC, which every database stores and sorts alike."""
+    return (now() + later).isoformat(timespec="milliseconds")
 
 
 def next_day_of_month(after: date, day: int) -> date:

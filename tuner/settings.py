@@ -13,6 +13,7 @@ class Settings(BaseSettings):
     home: Path = Path("tuner-home")
     database_url: SecretStr | None = None
     admin_token: SecretStr | None = None
+    public_url: str | None = None
     rehearse: date | None = None
     tick_seconds: float = Field(30, gt=0)
     wait_seconds: float = Field(20, ge=0)

@@ -10,13 +10,15 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from tuner import clock
 from tuner.errors import TunerError
 from tuner.measure.refresh import refresh
+from tuner.notify.delivery import deliver_due
+from tuner.notify.events import announce
 from tuner.programs.records import SERVICE, editing, load
 from tuner.reviews.automatic import pause_harmful, resize_if_due
 from tuner.reviews.propose import open_if_due
 from tuner.store.home import Home
 
 T = TypeVar("T")
-STEPS = (refresh, pause_harmful, open_if_due, resize_if_due)
+STEPS = (refresh, pause_harmful, open_if_due, resize_if_due, announce)
 log = logging.getLogger(__name__)
 
 
@@ -49,6 +51,7 @@ class Ticker:
     def start(self) -> None:
         every = self._home.settings.tick_seconds
         self._scheduler.add_job(self.request_all, "interval", seconds=every, next_run_time=clock.now())
+        self._scheduler.add_job(deliver_due, "interval", [self._home], seconds=min(every, 2))
         self._scheduler.add_job(self._home.sweep, "interval", hours=1)
         self._scheduler.start()
 

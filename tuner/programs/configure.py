@@ -7,7 +7,6 @@ from pydantic import ValidationError
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, select
 
-from tuner import clock
 from tuner.errors import Conflict, InvalidInput, explain
 from tuner.programs import parameters, periods
 from tuner.programs.records import Edit, editing, editing_within, load
@@ -27,6 +26,7 @@ def describe(program: Program) -> api.Program:
         today=program.today,
         period=running.number if running else None,
         next_review_on=program.next_review_on,
+        frozen_until=program.frozen_until,
         data_through=program.data_through,
         stale=program.stale,
     )
@@ -86,9 +86,7 @@ def apply(
 
 def _insert(session: Session, settings: api.ProgramSettings) -> None:
     body = settings.model_dump(mode="json")
-    session.add(
-        ProgramRow(name=settings.name, settings=body, holdback_salt=periods.new_salt(), changed_at=clock.stamp())
-    )
+    session.add(ProgramRow(name=settings.name, settings=body, holdback_salt=periods.new_salt()))
     try:
         session.flush()
     except IntegrityError:

@@ -14,12 +14,16 @@ def new_salt() -> str:
     return secrets.token_hex(8)
 
 
+def next_opening(program: Program) -> date:
+    return (program.frozen_until or program.today) + DAY
+
+
 def open_tomorrow(edit: Edit, cause: Cause) -> date | None:
     """Serve the parameters as they now stand from tomorrow. If that changes nothing, the period runs on."""
     program = edit.program
-    tomorrow = program.today + DAY
+    tomorrow = next_opening(program)
     last = program.periods[-1] if program.periods else None
-    scheduled = last if last and last.starts_on >= tomorrow else None
+    scheduled = last if last and last.starts_on > program.today else None
     salts = {post.parameter: post.salt for post in scheduled.posts} if scheduled else {}
     posts = tuple(_post(parameter, salts.get(parameter.name) or new_salt()) for parameter in program.parameters)
     edit.set_parameters([parameter.model_copy(update={"edited": False}) for parameter in program.parameters])

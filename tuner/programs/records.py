@@ -69,6 +69,17 @@ class Edit:
         periods = tuple({one.number: one for one in (*self.program.periods, period)}.values())
         self.program = replace(self.program, periods=periods)
 
+    def set_frozen_until(self, until: date | None) -> None:
+        self.row.frozen_until = until
+        self.program = replace(self.program, frozen_until=until)
+
+    def require_no_freeze(self) -> None:
+        if self.program.frozen_until:
+            raise Conflict(
+                f"{self.program.name} is frozen through {self.program.frozen_until}, and only pausing is allowed. "
+                "Wait, or have an admin lift the freeze."
+            )
+
     def schedule_review(self, after: date) -> None:
         self.row.next_review_on = clock.next_day_of_month(after, self.program.settings.review_day)
         self.program = replace(self.program, next_review_on=self.row.next_review_on)
@@ -85,6 +96,8 @@ class Edit:
 
     def edited(self, action: str, detail: str) -> None:
         """Record a change to the program that a pending review knew nothing of."""
+        if action != "pause":
+            self.require_no_freeze()
         self.log(action, detail)
         self.outdate_reviews(f"{self.actor} changed the program after it opened ({detail[:200]})")
 
@@ -103,7 +116,6 @@ def editing_within(home: Home, session: Session, name: str, actor: str) -> Itera
     row = _row(session, name, lock=True)
     yield Edit(session, row, _dated(home, session, _read(session, row)), actor)
     row.version += 1
-    row.changed_at = max(row.changed_at, clock.stamp())
 
 
 def audit_log(home: Home, program: Program, limit: int, before: int | None = None) -> Audit:
@@ -125,7 +137,9 @@ def _missing(name: str) -> NotFound:
 
 
 def _dated(home: Home, session: Session, program: Program) -> Program:
-    return replace(program, today=home.rehearsal_today(session) or clock.today_in(program.settings.timezone))
+    today = home.rehearsal_today(session) or clock.today_in(program.settings.timezone)
+    frozen = program.frozen_until is not None and today <= program.frozen_until
+    return replace(program, today=today, frozen_until=program.frozen_until if frozen else None)
 
 
 def _read(session: Session, row: ProgramRow) -> Program:
@@ -141,7 +155,7 @@ def _read(session: Session, row: ProgramRow) -> Program:
         data_through=session.exec(select(func.max(PartRow.date)).where(PartRow.program_id == row.id)).one(),
         version=row.version,
         stale=row.stale,
-        changed_at=row.changed_at,
+        frozen_until=row.frozen_until,
         failure=row.failure,
         today=date.min,
     )

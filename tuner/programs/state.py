@@ -69,10 +69,11 @@ class Program:
     excluded_days: frozenset[date]
     holdback_salt: str
     next_review_on: date | None
+    frozen_until: date | None
+    """The last day of a change freeze, and None once it is over."""
     data_through: date | None
     version: int
     stale: bool
-    changed_at: str
     failure: str | None
     today: date
 

@@ -38,7 +38,7 @@ def resize_if_due(home: Home, name: str) -> None:
     """New steps around the same production values, from tomorrow. It never ships an edit that waits for approval."""
     program = load(home, name)
     every = program.settings.resize_every_days
-    if not every or not program.periods or program.stale or waiting_edits(program):
+    if not every or not program.periods or program.stale or program.frozen_until or waiting_edits(program):
         return
     period, measured = program.periods[-1], measured_in(home, program, None)
     if program.today + DAY < period.starts_on + every * DAY or not measured or not measured.days.any():

@@ -52,6 +52,7 @@ def approve(home: Home, program: Program, review_id: int, approval: api.Approval
     with editing(home, program.name, actor) as edit:
         row = find(edit.session, program, review_id)
         _require_approvable(row)  # again under the lock, so that one of two racing approvals wins
+        edit.require_no_freeze()
         before = api.Outlook.model_validate(row.outlook).moves
         row.proposed = {
             old.parameter: old.to for old, new in zip(before, outlook.moves, strict=True) if old.to != new.to

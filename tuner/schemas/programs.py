@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tuner.schemas.base import Finite, Input, Name, Note, Number, Output
+from tuner.schemas.base import Day, Finite, Input, Name, Note, Number, Output
 
 OBJECTIVE = "objective"
 ACTIVE_DAYS = "active_days"
@@ -152,6 +152,11 @@ class Pause(Input):
     value: Finite | None = Field(None, description="What everybody gets; by default today's `current`.")
 
 
+class Freeze(Input):
+    until: Day = Field(description="The last frozen day.")
+    note: Note = ""
+
+
 class ProgramFile(ProgramSettings):
     """A program with its parameters, as kept in version control."""
 
@@ -196,6 +201,7 @@ class Program(ProgramSettings):
     today: datetime.date
     period: int | None
     next_review_on: datetime.date | None
+    frozen_until: datetime.date | None
     data_through: datetime.date | None
     stale: bool
 

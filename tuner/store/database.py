@@ -1,5 +1,6 @@
 """Connections, transactions and migrations, alike on SQLite and PostgreSQL."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,9 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 
 class Database:
     def __init__(self, url: str | URL) -> None:
+        self._counter = itertools.count(1)
+        self.writes = 0
+        """Changes whenever this process commits."""
         url = make_url(url)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         pool: dict[str, Any] = {"pool_size": 10, "max_overflow": 50, "hide_parameters": True}
@@ -45,6 +49,7 @@ class Database:
         """A transaction that is durable when the block ends, or leaves nothing if it raises."""
         with Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
+        self.writes = next(self._counter)
 
     def migrate(self, session: Session) -> None:
         """Bring the tables up to date, within the caller's write."""

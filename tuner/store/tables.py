@@ -29,7 +29,6 @@ class ProgramRow(SQLModel, table=True):
     version: int = 0
     """Rises with every write, so that work done outside the lock can tell whether it still holds."""
     stale: bool = False
-    changed_at: str
     failure: str | None = None
 
 

@@ -77,7 +77,6 @@ def needing(*roles: Role) -> Any:
 SignedIn = Annotated[Call, Depends(signed_in)]
 Reading = Annotated[ProgramCall, needing("read")]
 Preparing = Annotated[ProgramCall, needing("read", "ingest")]
-Serving = Annotated[ProgramCall, needing("serve", "read")]
 Ingesting = Annotated[ProgramCall, needing("ingest")]
 Approving = Annotated[ProgramCall, needing("approve")]
 Excluding = Annotated[ProgramCall, needing("approve", "ingest")]

@@ -1,15 +1,18 @@
 """The routes under /api/v1, one file for each part of the contract."""
 
+from typing import Any
+
 from fastapi import APIRouter
 
 from tuner.schemas.base import Problem
-from tuner.web.api import access, data, evidence, programs, reviews
+from tuner.web.api import access, data, evidence, programs, reviews, webhooks
 from tuner.web.problems import MEDIA_TYPE
 
 _PROBLEM = {
     "description": "A problem document",
     "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
 }
-router = APIRouter(prefix="/api/v1", responses={"4XX": _PROBLEM, "5XX": _PROBLEM})
-for part in (programs, data, evidence, reviews, access):
+PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
+router = APIRouter(prefix="/api/v1", responses=PROBLEMS)
+for part in (programs, data, evidence, reviews, webhooks, access):
     router.include_router(part.router)

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Path
+from fastapi import APIRouter, Body
 
 from tuner.errors import InvalidInput
-from tuner.programs import configure, parameters
+from tuner.programs import configure, freeze, parameters
 from tuner.programs.records import Edit, load
 from tuner.schemas import programs as api
 from tuner.schemas.base import Day
@@ -17,7 +17,6 @@ from tuner.web.access import (
     Preparing,
     ProgramCall,
     Reading,
-    Serving,
     SignedIn,
 )
 
@@ -114,11 +113,17 @@ def list_periods(call: Reading) -> api.Periods:
     return api.Periods(periods=[call.program.stations(period.starts_on) for period in call.program.periods])
 
 
-@router.get("/{program}/assignments/{unit_id:path}")
-def get_assignment(call: Serving, unit_id: Annotated[str, Path(min_length=1, max_length=1000)]) -> api.Assignment:
-    lineup = call.program.lineup()
-    values, buckets = lineup.assign(unit_id)
-    return api.Assignment(period=lineup.period, values=values, buckets=buckets)
+@router.put("/{program}/freeze")
+def set_freeze(call: Approving, wanted: api.Freeze) -> api.Program:
+    """Block every change but pausing through a date. Only an admin can shorten a freeze."""
+    if wanted.until < (call.program.frozen_until or wanted.until):
+        call.caller.require(call.name, "admin")
+    return freeze.set_freeze(call.home, call.name, wanted.until, call.actor, wanted.note)
+
+
+@router.delete("/{program}/freeze")
+def lift_freeze(call: Administering) -> api.Program:
+    return freeze.set_freeze(call.home, call.name, None, call.actor)
 
 
 def _act(call: ProgramCall, name: str, action: Callable[[Edit], object], when: api.When) -> api.Parameter:

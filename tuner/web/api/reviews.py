@@ -24,7 +24,9 @@ def open_review(call: Approving) -> api.Review:
     """Now, instead of waiting for the review day. It supersedes a pending one."""
     if call.program.stale:
         call.ticker.catch_up(call.name)
-    return propose.open_review(call.home, call.name, call.actor)
+    review = propose.open_review(call.home, call.name, call.actor)
+    call.ticker.request(call.name)  # to announce it
+    return review
 
 
 @router.get("/{review_id}")

@@ -35,7 +35,6 @@ def upgrade() -> None:
         sa.Column("frozen_until", sa.Date(), nullable=True),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("stale", sa.Boolean(), nullable=False),
-        sa.Column("changed_at", sa.String(), nullable=False),
         sa.Column("failure", sa.String(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),

@@ -1,0 +1,42 @@
+"""A lineup as the features that GrowthBook's stock SDKs evaluate, and back."""
+
+from itertools import pairwise
+from typing import Any
+
+from allocation.hashing import BUCKET_EDGES, BUCKETS, SLOTS, holdback_slots
+from allocation.lineup import HOLDBACK, Lineup, Offer
+
+# The SDKs default to version 1 of the hash, under which stations are not independent.
+HASHING = {"hashAttribute": "id", "hashVersion": 2}
+RANGES = [[start / SLOTS, end / SLOTS] for start, end in pairwise(BUCKET_EDGES)]
+
+
+def to_payload(lineup: Lineup) -> dict[str, Any]:
+    features = {}
+    for offer in lineup.offers:
+        rules: list[dict[str, Any]] = []
+        if lineup.holdback_share:
+            share = [0, holdback_slots(lineup.holdback_share) / SLOTS]
+            rules.append(
+                {"id": HOLDBACK, "force": offer.start, "seed": lineup.holdback_salt, "range": share, **HASHING}
+            )
+        if offer.salt is not None:
+            station = {"key": f"{offer.parameter}-{lineup.period}", "seed": offer.salt, "ranges": RANGES, **HASHING}
+            rules.append(station | {"variations": list(offer.values), "meta": [{"key": name} for name in BUCKETS]})
+        features[offer.parameter] = {"defaultValue": offer.values[1], "rules": rules}
+    return {"features": features, "period": lineup.period}
+
+
+def from_payload(payload: dict[str, Any]) -> Lineup:
+    offers = []
+    share, holdback_salt = 0.0, ""
+    for parameter, feature in payload["features"].items():
+        start = current = feature["defaultValue"]
+        low, high, salt = current, current, None
+        for rule in feature["rules"]:
+            if "force" in rule:
+                start, share, holdback_salt = rule["force"], rule["range"][1], rule["seed"]
+            else:
+                (low, _, high), salt = rule["variations"], rule["seed"]
+        offers.append(Offer(parameter, (low, current, high), salt, start))
+    return Lineup(payload["period"], tuple(offers), share, holdback_salt)

@@ -1,0 +1,170 @@
+"""Values for apps: the service's own route, GrowthBook's payload and OpenFeature's remote protocol (OFREP).
+
+These run on the event loop from memory, so they queue behind no upload or review.
+"""
+
+import hashlib
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+import anyio
+from fastapi import APIRouter, Depends, Path, Request, Response
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from allocation.lineup import Lineup
+from allocation.payload import to_payload
+from tuner import clock
+from tuner.errors import Forbidden, explain
+from tuner.programs import tokens
+from tuner.programs.records import load_within
+from tuner.programs.state import Program
+from tuner.schemas import serving as api
+from tuner.schemas.programs import Assignment
+from tuner.store.home import Home
+from tuner.web.access import Named, bearer
+
+router = APIRouter(tags=["serving"])
+
+FRESH_SECONDS = 1.0  # how long another server's change, such as a pause, can go unseen; this server's never does
+LONGEST_ID = 1000
+Secret = Annotated[str, Depends(bearer)]
+OFREP: dict[str, Any] = {
+    "responses": {400: {"model": api.FlagError}, 404: {"model": api.FlagError}},
+    "openapi_extra": {
+        "requestBody": {
+            "content": {
+                "application/json": {"schema": {"type": "object"}, "example": {"context": {"targetingKey": "u1"}}}
+            }
+        }
+    },
+}
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Today's values of one program, ready to hand out."""
+
+    program: Program
+
+    @cached_property
+    def lineup(self) -> Lineup:
+        return self.program.lineup() if self.program.started else Lineup(0, ())
+
+    @cached_property
+    def payload(self) -> bytes:
+        # SDKs ignore a payload unless this rises, so each pause adds a second to the period's midnight.
+        updated = datetime.fromtimestamp(0, UTC)
+        if period := self.program.period_on(self.program.today):
+            midnight = datetime.combine(period.starts_on, datetime.min.time(), ZoneInfo(self.program.settings.timezone))
+            updated = midnight.astimezone(UTC) + timedelta(seconds=sum(len(post.halts) for post in period.posts))
+        return to_json(to_payload(self.lineup) | {"dateUpdated": updated})
+
+
+class Shelves:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._recent: dict[tuple[str, str | None], tuple[int, float, tokens.Caller, Shelf]] = {}
+        self._threads = anyio.CapacityLimiter(4)  # its own, since slow requests can take all the shared ones
+
+    async def get(self, secret: str, name: str | None = None) -> tuple[tokens.Caller, Shelf]:
+        """For the named program, or else the token's own."""
+        home = self._home
+        if found := self._recent.get((secret, name)):
+            writes, read_at, caller, shelf = found
+            same_day = home.rehearsal or shelf.program.today == clock.today_in(shelf.program.settings.timezone)
+            if same_day and writes == home.database.writes and time.monotonic() - read_at < FRESH_SECONDS:
+                return caller, shelf
+        as_of = home.database.writes, time.monotonic()
+        caller, shelf = await anyio.to_thread.run_sync(self._read, secret, name, limiter=self._threads)
+        self._recent[secret, name] = (*as_of, caller, shelf)
+        return caller, shelf
+
+    def _read(self, secret: str, name: str | None) -> tuple[tokens.Caller, Shelf]:
+        with self._home.database.read() as session:
+            caller = tokens.identify(self._home, session, secret)
+            if (name := name or caller.program) is None:
+                raise Forbidden("This route needs one program's token. Issue one with the role serve.")
+            caller.require(name, "serve", "read")
+            program = load_within(self._home, session, name)
+        return caller, self._home.remember(("shelf", name), (program.version, program.today), lambda: Shelf(program))
+
+
+@router.get("/api/v1/programs/{program}/assignments/{unit_id:path}", response_model=Assignment)
+async def get_assignment(
+    request: Request, secret: Secret, program: Named, unit_id: Annotated[str, Path(min_length=1, max_length=LONGEST_ID)]
+) -> Response:
+    _, shelf = await request.app.state.shelves.get(secret, program)
+    period = shelf.program.serving(shelf.program.today)
+    values, buckets = shelf.lineup.assign(unit_id)
+    return _json(to_json({"period": period.number, "values": values, "buckets": buckets}))
+
+
+@router.get("/api/features/{token}", response_model=api.Features, responses={304: {}})
+async def get_features(request: Request, token: str) -> Response:
+    """For GrowthBook's SDKs. It shows every salt and value, so it is for servers, and it never has tomorrow's."""
+    caller, shelf = await request.app.state.shelves.get(tokens.digest(token))
+    if caller.role != "serve":
+        raise Forbidden(f"Only a serve token may appear in a URL. This one has the role {caller.role}: revoke it.")
+    return _unless_held(request, shelf.payload)
+
+
+@router.post("/ofrep/v1/evaluate/flags", response_model=api.Flags, **OFREP)
+async def evaluate_flags(request: Request, secret: Secret) -> Response:
+    flags = await _evaluate(request, secret, None)
+    return flags if isinstance(flags, Response) else _unless_held(request, to_json({"flags": flags}))
+
+
+@router.post("/ofrep/v1/evaluate/flags/{key}", response_model=api.Flag, **OFREP)
+async def evaluate_flag(request: Request, secret: Secret, key: str) -> Response:
+    flags = await _evaluate(request, secret, key)
+    if isinstance(flags, Response):
+        return flags
+    return _json(to_json(flags[0])) if flags else _flag_error(key, "FLAG_NOT_FOUND", f"{key} is not served today.", 404)
+
+
+async def _evaluate(request: Request, secret: str, key: str | None) -> list[dict[str, Any]] | Response:
+    """OFREP has its own error format, so the body is parsed here."""
+    _, shelf = await request.app.state.shelves.get(secret)
+    try:
+        unit_id = api.EvaluationRequest.model_validate_json(await request.body() or b"{}").context.targeting_key
+    except ValidationError as error:
+        malformed = error.errors()[0]["type"] == "json_invalid"
+        return _flag_error(key, "PARSE_ERROR" if malformed else "INVALID_CONTEXT", explain(error.errors()))
+    if unit_id in (None, ""):
+        return _flag_error(key, "TARGETING_KEY_MISSING", "Send the unit's id as context.targetingKey.")
+    if len(str(unit_id)) > LONGEST_ID:
+        return _flag_error(key, "INVALID_CONTEXT", f"A unit id has at most {LONGEST_ID:,} characters.")
+    values, buckets = shelf.lineup.assign(str(unit_id))
+    return [
+        {
+            "key": offer.parameter,
+            "value": values[offer.parameter],
+            "reason": "STATIC" if offer.salt is None else "SPLIT",
+            "variant": buckets[offer.parameter],
+            "metadata": {"period": shelf.lineup.period},
+        }
+        for offer in shelf.lineup.offers
+        if key in (None, offer.parameter)
+    ]
+
+
+def _flag_error(key: str | None, code: str, details: str, status: int = 400) -> Response:
+    return _json(
+        api.FlagError(key=key, error_code=code, error_details=details).model_dump_json(exclude_none=True), status
+    )
+
+
+def _unless_held(request: Request, body: bytes) -> Response:
+    etag = f'"{hashlib.blake2b(body, digest_size=12).hexdigest()}"'
+    response = Response(status_code=304) if etag in request.headers.get("if-none-match", "") else _json(body)
+    response.headers.update({"ETag": etag, "Cache-Control": "private, no-cache"})
+    return response
+
+
+def _json(body: bytes | str, status: int = 200) -> Response:
+    return Response(body, status, media_type="application/json")
