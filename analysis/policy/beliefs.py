@@ -15,6 +15,8 @@ from analysis.policy.readings import gather
 from analysis.policy.side_effects import fit_side_effects
 from analysis.policy.situation import Situation
 
+SHARED = 1.5
+"""The errors of any two of P stations correlate by this over P."""
 Z95 = 1.96
 
 
@@ -102,7 +104,12 @@ class Beliefs:
         surface, old, new = self.surface(metric_index), self.grid.places(before), self.grid.places(after)
         weights = np.nan_to_num(spline_weights(new) - spline_weights(old))
         added, variance = surface.pairs.change(*np.nan_to_num([old, new] - self.grid.current))
-        draws = (surface.curves @ weights[:, :, None]).sum(axis=(0, 2)) + added
+        parts = (surface.curves @ weights[:, :, None])[..., 0]
+        draws = parts.sum(axis=0) + added
+        if metric_index == 0 and len(parts) > 1:
+            # The stations share one learned prior, so their errors lean the same way.
+            sds = parts.std(axis=1)
+            variance += min(SHARED / len(parts), 0.5) * max(sds.sum() ** 2 - sds @ sds, 0.0)
         mean, sd = float(draws.mean()), float(np.sqrt(draws.var() + variance))
         draws += np.sqrt(variance) * np.random.default_rng(2).standard_normal(len(draws))
         return Change(mean, sd, mean - Z95 * sd, mean + Z95 * sd, float((draws > 0).mean()))

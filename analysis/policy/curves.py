@@ -19,7 +19,7 @@ DRIFTS = np.array([0.002, 0.015, 0.06]) * 2 / REACH**2
 """The change of slope when a parabola's peak wanders by these shares of the range in a month."""
 DRIFT_PRIORS = np.array([[0.97, 0.025, 0.005], [0.6, 0.3, 0.1], [0.1, 0.8, 0.1], [0.1, 0.3, 0.6]])
 DRIFT_BELIEF = np.array([0.75, 0.15, 0.07, 0.03])
-RING, WIDE, FAR, NORM, FORMS = 0.7, 0.5, 0.1, 0.0, 0.7
+RING, WIDE, FAR, NORM, FORMS = 0.7, 0.5, 0.1, 0.0, 0.85
 EDGE, FLOOR = 0.08, 0.4
 DISTANCES = np.array([0.02, 0.1, 0.2, 0.35, 0.8])
 """Candidates for the typical distance from a starting value to its peak."""
@@ -70,7 +70,7 @@ def _learn_priors(table: Floats, sizes: Floats, start: Floats, noise: float) -> 
     shapes = (by_level.reshape(count, 1, -1) @ flat).reshape(count, *SHAPES.shape[:2])
     peak = learn_prior(FORM_WEIGHTS @ shapes, peak_priors, DISTANCE_BELIEF)
     form_priors = np.vstack([FORM_WEIGHTS, (1 - FORMS) * FORM_WEIGHTS + FORMS * FORM_GROUPS])
-    form = learn_prior(np.einsum("pfk,pk->pf", shapes, peak), form_priors, np.array([3, 1, 1, 1, 1, 1.0]))
+    form = learn_prior(np.einsum("pfk,pk->pf", shapes, peak), form_priors, np.array([3, 1, 1, 1, 1, 1, 1.0]))
     return by_level, _outer(form, peak).reshape(count, -1)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from analysis.arrays import Floats
 from analysis.policy.beliefs import Z95, Beliefs
 from analysis.policy.guardrails import GuardrailTotal, check, forecast
+from analysis.policy.pooling import DRAWS
 from analysis.policy.situation import Guardrail
 from analysis.space import Space
 
@@ -65,7 +66,7 @@ def choose(beliefs: Beliefs, options: list[Options]) -> Choice:
         if not spent:
             break
         for budget in spent:
-            budget.price = 1.3 * budget.price or 0.002 * stake / budget.bound()
+            budget.price = 1.3 * budget.price or 0.01 * stake / budget.bound()
         search.climb(budgets, sweeps=1)
     # Prices rise in jumps, so some of the allowance may be left. Spend it.
     for budget in budgets:
@@ -106,39 +107,47 @@ class _Search:
                 best = int(worth.argmax())
                 if worth[best] > worth[self.chosen[i]]:
                     for budget in budgets or ():
-                        budget.draws = budget.draws + budget.shift(i)[best]
+                        budget.switch(i, best)
                     self.chosen[i], self.offset[i] = best, self.offsets[i][best]
             if self.chosen == before:
                 break
 
 
 class _Budget:
-    """Draws of one guardrail's total harm, kept up to date as the search changes one station at a time."""
+    """One guardrail's total harm, kept up to date as the search changes one station at a time."""
 
     def __init__(self, beliefs: Beliefs, guardrail: Guardrail, search: _Search) -> None:
         self.search, self.price, self.ceiling = search, 0.0, np.inf
         sign, metric, stations = guardrail.direction, guardrail.metric, beliefs.situation.stations
         self.pairs = sign * beliefs.surface(metric).pairs.mean
-        self.harms = [sign * beliefs.effects(i, o.values, metric) for i, o in enumerate(search.options)]
-        draws = sum(
-            self.harms[i][search.chosen[i]] - sign * beliefs.effects(i, [station.start], metric)[0]
-            for i, station in enumerate(stations)
-        )
+        self.means, self.errors = [], []
+        for i, (station, options) in enumerate(zip(stations, search.options, strict=True)):
+            harms = sign * (beliefs.effects(i, options.values, metric) - beliefs.effects(i, [station.start], metric))
+            self.means.append(harms.mean(axis=1))
+            # Scaled so that the length of a sum of errors is the half-width of its interval.
+            self.errors.append((harms - self.means[i][:, None]) * Z95 / np.sqrt(DRAWS))
+        self.squares = [(errors**2).sum(axis=1) for errors in self.errors]
         total = check(beliefs, guardrail, search.values())
-        self.draws: Floats = np.asarray(draws - np.mean(draws) + sign * total.total.mean)
-        # The draws leave out the doubt about interactions, so set that much of the limit aside.
-        self.limit = max(guardrail.limit - max(total.bound - self.bound(), 0.0), 0.0) * (1 - 1e-9) + 1e-15
+        self.mean = sign * total.total.mean
+        self.error = np.sum([errors[k] for errors, k in zip(self.errors, search.chosen, strict=True)], axis=0)
+        # These errors leave out the doubt about interactions, so set that much of the limit aside.
+        self.limit = max(guardrail.limit - max(total.bound - self.bound(), 0.0) - 1e-12, 1e-12)
 
     def bound(self) -> float:
-        return float(self.draws.mean() + Z95 * self.draws.std())
-
-    def shift(self, i: int) -> Floats:
-        """[options, draws]: what each of station i's options would add to the total."""
-        search = self.search
-        paired = (search.offsets[i] - search.offset[i]) * (self.pairs[i] @ search.offset)
-        return np.asarray(self.harms[i] - self.harms[i][search.chosen[i]] + paired[:, None])
+        return float(self.mean + np.linalg.norm(self.error))
 
     def charge(self, i: int) -> Floats:
-        totals = self.draws + self.shift(i)
-        bounds = totals.mean(axis=1) + Z95 * totals.std(axis=1)
+        """What each of station i's options costs at today's price."""
+        rest = self.error - self.errors[i][self.search.chosen[i]]
+        squares = rest @ rest + 2 * self.errors[i] @ rest + self.squares[i]
+        bounds = self._means(i) + np.sqrt(np.maximum(squares, 0.0))
         return np.where(bounds > self.ceiling, np.inf, self.price * bounds)
+
+    def switch(self, i: int, option: int) -> None:
+        self.mean = float(self._means(i)[option])
+        self.error = self.error + self.errors[i][option] - self.errors[i][self.search.chosen[i]]
+
+    def _means(self, i: int) -> Floats:
+        search = self.search
+        harms = self.means[i] + search.offsets[i] * (self.pairs[i] @ search.offset)
+        return np.asarray(self.mean + harms - harms[search.chosen[i]])

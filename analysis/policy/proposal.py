@@ -24,7 +24,7 @@ class Move:
     expected_gain: float
     """This move's share of the joint gain: its own effect, and half of each interaction with another move."""
     probability_of_gain: float | None
-    """That the objective is higher with this move than without it, given the others. None for a hold."""
+    """That this share is above zero. None for a hold."""
     reason: str
     step_cost: float
     """What the next side buckets are expected to cost, as a fraction of the objective over all units."""
@@ -55,7 +55,7 @@ def describe(
         old, noise = station.served.current, float(surface.noise[i])
         effects = beliefs.effects(i, new)
         gain = float(effects[1].mean() + offset[i] * tilts[i] / 2)
-        probability = float((effects[1] + offset[i] * (surface.damping[i] @ offset) > 0).mean())
+        probability = float((effects[1] + offset[i] * (surface.damping[i] @ offset) / 2 > 0).mean())
         low, current, high = effects.mean(axis=1) + tilts[i] * grid.places(new, i)
         nearby = spline_weights(grid.current[i] + np.linspace(-REACH, REACH, 5)) @ surface.curves[i].T
         importance = float(np.ptp(nearby, axis=0).mean())

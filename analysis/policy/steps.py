@@ -7,12 +7,13 @@ from analysis.policy.beliefs import Beliefs
 from analysis.policy.moves import tried_values
 from analysis.space import Served, Space
 
+LEAN = 0.0
 FIRST_STEP = 0.2
 STEPS = np.array([0.015, 0.05, 0.1, 0.16, 0.24, 0.38, 0.7])
 """The candidates on each side, as shares of the range."""
 HORIZON_DAYS = 400.0
 VENTURE = 0.3
-GROW, RISK = 0.4, 0.3
+GROW, RISK = 0.4, 0.0
 REPEATS = 4.0
 OUTCOMES = 32
 CURVES = 400
@@ -21,7 +22,8 @@ _NOISE = np.vstack([_NOISE, -_NOISE]) / _NOISE.std(axis=0)
 
 
 def first_steps(space: Space, value: float) -> Served:
-    return space.around(value, FIRST_STEP, FIRST_STEP)
+    lean = LEAN * (float(space.position(space.clip(value))) - 0.5)
+    return space.around(value, FIRST_STEP + lean, FIRST_STEP - lean)
 
 
 def next_steps(beliefs: Beliefs, index: int, values: list[float]) -> Served:

@@ -1,0 +1,202 @@
+"""What both policies promise on any input."""
+
+from dataclasses import astuple, replace
+
+import numpy as np
+import pytest
+
+from analysis.policy import (
+    POLICIES,
+    Evidence,
+    Guardrail,
+    Pairs,
+    Situation,
+    Station,
+    believe,
+    first_steps,
+    forecast,
+    resize,
+)
+from analysis.space import Served, Space
+
+UNIT = Space(0, 1)
+MIDDLE = Served(0.3, 0.5, 0.7)
+either = pytest.mark.parametrize("policy", POLICIES.values(), ids=POLICIES)
+adaptive, simple = POLICIES["adaptive"], POLICIES["simple"]
+
+
+def period(effects, se=0.001, values=MIDDLE, age=12.0, days=23) -> Evidence:
+    """`effects` is [P, 2] for the objective alone, or [P, M, 2]."""
+    effect = np.array(effects, float).reshape(len(effects), -1, 2)
+    values = np.broadcast_to(np.array(values, float), (len(effect), 3))
+    effect = np.where((values[:, ::2] == values[:, [1]])[:, None], np.nan, effect)
+    covariance = np.square(se).reshape(-1, 1, 1) * np.array([[1, 0.5], [0.5, 1]])
+    return Evidence(values, effect, np.broadcast_to(covariance, (*effect.shape, 2)), days, age)
+
+
+def program(*history: Evidence, space=UNIT, guardrails=()) -> Situation:
+    stations = tuple(
+        Station(f"p{i}", space, history[0].values[i, 1], Served(*served))
+        for i, served in enumerate(history[-1].values.tolist())
+    )
+    return Situation(stations, ("objective", "latency")[: history[0].effect.shape[1]], history, guardrails)
+
+
+def with_station(situation: Situation, **changes) -> Situation:
+    return replace(situation, stations=(replace(situation.stations[0], **changes), *situation.stations[1:]))
+
+
+def currents(proposal) -> list[float]:
+    return [move.served.current for move in proposal.moves]
+
+
+@either
+def test_clear_slopes_move_and_a_flat_one_holds(policy):
+    up, down, flat = policy(program(period([[-0.02, 0.01], [0.01, -0.02], [0, 0]]))).moves
+    assert 0.5 < up.served.current <= 0.7
+    assert 0.3 <= down.served.current < 0.5
+    assert up.expected_gain == pytest.approx(0.01, rel=0.2)
+    assert up.probability_of_gain > 0.95
+    assert up.reason.startswith("Raise from 0.5 to")
+    assert (flat.served.current, flat.expected_gain, flat.probability_of_gain) == (0.5, 0, None)
+    assert flat.probability_inert > up.probability_inert
+    assert flat.importance < up.importance
+    assert up.detectable == pytest.approx(0.0028)
+
+
+@either
+@pytest.mark.parametrize("history", [(), (period([[np.nan] * 2]),), (period([[0, 0]], se=0),)])
+def test_no_evidence_changes_nothing(policy, history):
+    (move,) = policy(replace(program(period([[0, 0]])), history=history)).moves
+    assert (move.served, move.detectable, move.retire) == (MIDDLE, None, False)
+    assert "no reading" in move.reason
+
+
+@either
+def test_an_unmovable_station_keeps_its_values_but_counts_in_the_return(policy):
+    proposal = policy(with_station(program(period([[-0.02, 0.01]] * 2)), movable=False))
+    assert proposal.moves[0].served == MIDDLE
+    assert proposal.moves[1].served.current > 0.5
+    assert proposal.beliefs.change([0.3, 0.5], [0.5, 0.5]).mean == pytest.approx(0.02, rel=0.1)
+
+
+@either
+def test_narrowed_bounds_keep_history_and_are_obeyed(policy):
+    narrowed = with_station(program(period([[-0.02, 0.02]])), space=Space(0.4, 0.6), served=Served(0.4, 0.5, 0.6))
+    proposal = policy(narrowed)
+    assert 0.4 <= min(proposal.moves[0].served) <= max(proposal.moves[0].served) <= 0.6
+    assert proposal.beliefs.change([0.5], [0.6]).lower > 0
+
+
+@either
+def test_a_switch_starts_at_a_bound_and_flips(policy):
+    situation = program(period([[0, 0.02]], values=(0, 0, 1)), space=Space(0, 1, integer=True))
+    assert policy(situation).moves[0].served == (0, 1, 1)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 25])
+def test_the_metrics_scale_does_not_matter(scale):
+    effects = np.array([[-0.02, 0.005], [0.002, -0.004], [0.001, 0]])
+    plain, scaled = (adaptive(program(period(effects * k, se=0.001 * k))) for k in (1, scale))
+    assert currents(scaled) == currents(plain)
+    assert scaled.forecast.gain.mean == pytest.approx(scale * plain.forecast.gain.mean)
+
+
+@either
+@pytest.mark.parametrize("seed", range(25))
+def test_any_history_gives_finite_values_within_what_was_served(policy, seed):
+    rng = np.random.default_rng(seed)
+    kinds = [UNIT, Space(-5, 1e4), Space(1e-4, 10, log=True), Space(1, 2, integer=True), Space(1, 900, True, True)]
+    spaces = [kinds[k] for k in rng.integers(len(kinds), size=rng.integers(1, 6))]
+    count, se, history = len(spaces), 10 ** rng.uniform(-6, -1), []
+    for age in range(rng.integers(1, 5), 0, -1):
+        values = [s.around(s.value(rng.uniform(-0.2, 1.2)), *10 ** rng.uniform(-3, 0, 2)) for s in spaces]
+        values = [Served(v[1], v[1], v[1]) if rng.random() < 0.15 else v for v in values]
+        effects = se * 10 ** rng.uniform(-1, 2.7) * rng.standard_normal((count, 2, 2))
+        effects[rng.random(effects.shape) < 0.15] = np.nan
+        cells = se * 5 * rng.standard_normal((count, count, 2)) + np.diag([np.nan] * count)[..., None]
+        pairs = Pairs(cells + cells.swapaxes(0, 1), np.full_like(cells, se)) if seed % 2 else None
+        history.append(replace(period(effects, se, values, 20.0 * age, rng.integers(1, 60)), pairs=pairs))
+    situation = program(*history, guardrails=(Guardrail(1, -1, se * (seed % 3)),))
+    stations = tuple(replace(s, space=space) for s, space in zip(situation.stations, spaces, strict=True))
+    situation = replace(situation, stations=stations)
+
+    proposal = policy(situation)
+    assert policy(situation).moves == proposal.moves
+    assert not proposal.forecast.guardrails[0].breached
+    assert np.isfinite(astuple(proposal.forecast.gain)).all()
+    for i, (move, space) in enumerate(zip(proposal.moves, spaces, strict=True)):
+        low, current, high = move.served
+        served = np.array([past.values[i] for past in history])
+        assert space.minimum <= low <= current <= high <= space.maximum
+        assert served.min() <= current <= served.max()
+        assert not space.integer or all(value == round(value) for value in move.served)
+        assert np.isfinite([move.expected_gain, move.step_cost, move.importance]).all()
+        assert np.isfinite(astuple(proposal.beliefs.curve(i, 1))).all()
+
+
+def test_a_curve_passes_through_precise_readings():
+    curve = believe(program(period([[-0.03, 0.01]], se=0.0001))).curve(0)
+    assert np.interp(MIDDLE, curve.values, curve.mean) == pytest.approx([-0.03, 0, 0.01], abs=0.001)
+    tried, untried = np.interp([0.7, 1.0], curve.values, curve.upper - curve.lower)
+    assert untried > 5 * tried
+
+
+def test_a_clear_interaction_enters_the_move_and_the_return():
+    alone = period([[-0.02, 0.01]] * 2)
+    cells = np.array([[np.nan, -0.01], [-0.01, np.nan]])[..., None]
+    paired = adaptive(program(replace(alone, pairs=Pairs(cells, np.full_like(cells, 0.0005)))))
+    assert paired.beliefs.change([0.5, 0.5], [0.7, 0.7]).mean == pytest.approx(0.01, abs=0.002)
+    assert sum(currents(paired)) < sum(currents(adaptive(program(alone)))) - 0.05
+    assert sum(move.expected_gain for move in paired.moves) == pytest.approx(paired.forecast.gain.mean)
+
+
+def test_resize_holds_every_value_and_narrows_a_costly_step():
+    (served,) = resize(program(period([[-0.05, 0.01]])))
+    assert served.current == 0.5
+    assert served.low > 0.3
+
+
+def test_first_steps_stay_within_the_bounds():
+    assert first_steps(UNIT, 0.5) == MIDDLE
+    assert first_steps(UNIT, 1.0).high == 1.0
+    assert first_steps(Space(1, 4, integer=True), 3) == (2, 3, 4)
+
+
+def test_a_parameter_that_stays_silent_is_offered_for_retirement():
+    months = [period([[0, 0], [-0.01, -0.01]], values=(0, 0.5, 1), age=30.0 * k) for k in range(8, 0, -1)]
+    assert [move.retire for move in adaptive(program(*months)).moves] == [True, False]
+    assert not adaptive(program(months[-1])).moves[0].retire
+
+
+def test_simple_follows_its_rule():
+    moves = simple(program(period([[0, 0.0021], [0, 0.0019], [-0.01, -0.01]]))).moves
+    assert [move.served for move in moves] == [(0.5, 0.7, 0.9), (0.2, 0.5, 0.8), MIDDLE]
+
+
+@either
+def test_small_harms_add_up_against_the_limit(policy):
+    """Each harm is one standard error, and all ten come to twice the limit."""
+    reading = period([[[-0.01, 0.01], [-0.002, 0.002]]] * 10, se=[0.001, 0.002])
+    proposal = policy(program(reading, guardrails=(Guardrail(1, +1, 0.01),)))
+    assert 1.5 < sum((value - 0.5) / 0.2 for value in currents(proposal)) < 5
+    assert any("latency" in move.reason for move in proposal.moves)
+    (everything,) = forecast(proposal.beliefs, [0.7] * 10).guardrails
+    assert (everything.breached, everything.noise_only) == (True, False)
+    assert everything.total.mean == pytest.approx(0.02, rel=0.15)
+
+
+def test_noise_alone_can_block_and_says_so():
+    reading = period([[[-0.01, 0.01], [0, 0]]], se=[0.001, 0.05])
+    proposal = adaptive(program(reading, guardrails=(Guardrail(1, -1, 0.01),)))
+    assert forecast(proposal.beliefs, [0.7]).guardrails[0].noise_only
+    assert "noise" in proposal.moves[0].reason
+
+
+def test_past_the_limit_holding_and_retreating_are_allowed():
+    reading = period([[[-0.01, 0.01], [-0.02, 0.02]]])
+    past = with_station(program(reading, guardrails=(Guardrail(1, +1, 0.01),)), start=0.3)
+    proposal = adaptive(past)
+    assert [forecast(proposal.beliefs, [v]).guardrails[0].breached for v in (0.45, 0.5, 0.55)] == [0, 0, 1]
+    assert proposal.forecast.guardrails[0].bound <= 0.01
+    assert 0.3 < currents(proposal)[0] < 0.42
