@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.arrays import Floats, divide
-from analysis.moments import Moments
+from analysis.moments import Means, Moments
 from analysis.readings import Readings, correlation_of
 
 FEWEST_UNITS_TO_ADJUST = 50  # with fewer, two fitted slopes remove noise that the error should show
@@ -50,14 +50,19 @@ def plain_means(moments: Moments, formulas: Sequence[Formula]) -> tuple[Floats, 
     return value, np.sqrt(divide(variance, moments.count[..., None]))
 
 
+def values_of(groups: Means | Moments, formulas: Sequence[Formula], shift: int = 0) -> Floats:
+    """[..., M]: each metric's mean, or its ratio of means. NaN in an empty group."""
+    mean, filled = groups.mean[..., shift:], groups.count > 0
+    return np.stack([divide(mean[..., y], filled if z is None else mean[..., z]) for y, z in formulas], axis=-1)
+
+
 def linearise(moments: Moments, formulas: Sequence[Formula], shift: int = 0) -> tuple[Floats, Floats]:
     """Each metric's value [..., M] and loading [..., M, D]: a ratio r = y/z has loading (1, −r)/z̄."""
     mean = moments.mean
-    value = np.empty((*mean.shape[:-1], len(formulas)))
+    value = values_of(moments, formulas, shift)
     loading = np.zeros((*value.shape, mean.shape[-1]))
     for metric, (top, bottom) in enumerate(formulas):
         scale = (moments.count > 0) * 1.0 if bottom is None else mean[..., bottom + shift]
-        value[..., metric] = divide(mean[..., top + shift], scale)
         loading[..., metric, top + shift] = divide(1.0, scale, otherwise=0.0)
         if bottom is not None:
             loading[..., metric, bottom + shift] -= divide(mean[..., top + shift], scale**2, otherwise=0.0)

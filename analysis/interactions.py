@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from analysis.adjustment import Formula, corrections, covariance_of, linearise, plain_means
+from analysis.adjustment import Formula, corrections, covariance_of, linearise, plain_means, values_of
 from analysis.arrays import Flags, divide
 from analysis.comparisons import Comparisons
 from analysis.contrasts import relative_scale
@@ -17,13 +17,15 @@ from analysis.moments import Means, Moments
 def read_cells(cells: Means, everyone: Moments, formulas: Sequence[Formula], valid: Flags) -> Comparisons:
     """[Q, 3, 3]: each cell against the mean of all units. `valid` [P] says which stations still ran."""
     scale = relative_scale(*plain_means(everyone, formulas))
-    adjusted = linearise(everyone, formulas)[1] - corrections(everyone, formulas)
+    (base, loading), correction = linearise(everyone, formulas), corrections(everyone, formulas)
+    # Each cell's own ratio: linearised, a change in volume times a change in rate would read as an interaction.
+    adjusted = values_of(cells, formulas) - (cells.mean - everyone.mean) @ correction.T
     first, second = np.triu_indices(len(valid), 1)
     filled = (cells.count >= 2) & (valid[first] & valid[second])[:, None, None]
     return Comparisons(
-        effect=(cells.mean - everyone.mean) @ adjusted.T * scale,
+        effect=(adjusted - base) * scale,
         exposure=divide(1.0, cells.count * filled),
-        covariance=covariance_of(adjusted, everyone) * np.outer(scale, scale),
+        covariance=covariance_of(loading - correction, everyone) * np.outer(scale, scale),
     )
 
 

@@ -69,8 +69,10 @@ def fit_prior(reference: Estimates) -> Prior:
 
 def mixture_interval(share: Floats, means: Floats, sds: Floats) -> Floats:
     """[2, n]: the 2.5% and 97.5% points of n mixtures of normals, each given as [n, parts], by bisection."""
-    low = np.tile((means - 3 * sds).min(axis=-1), (2, 1))
-    high = np.tile((means + 3 * sds).max(axis=-1), (2, 1))
+    # Parts with no share would stretch the search far beyond a precise estimate's error.
+    matters = share > 1e-4
+    low = np.tile(np.where(matters, means - 3 * sds, np.inf).min(axis=-1), (2, 1))
+    high = np.tile(np.where(matters, means + 3 * sds, -np.inf).max(axis=-1), (2, 1))
     for _ in range(16):
         middle = (low + high) / 2
         below = (share * ndtr((middle[..., None] - means) / sds)).sum(axis=-1) < [[0.025], [0.975]]

@@ -39,6 +39,8 @@ class Run:
     """[P, 3, M]: Σ weight × se when units repeat, which is the worst case; otherwise Σ (weight × se)²."""
     units: Floats
     """[P, 3, M]: the largest window's when units repeat, otherwise the sum."""
+    weight: Floats
+    """[P, 1, M]: Σ weight."""
     days: Floats
     """[P, 1, M]: measured days covered."""
     burn_in: Floats
@@ -46,8 +48,9 @@ class Run:
     pieces: Floats
     """[P, 1, M]"""
 
-    def readings(self, units_repeat: bool) -> Readings:
-        everyone = self.units.sum(axis=1, keepdims=True)
+    def readings(self, units_repeat: bool, ratios: Flags) -> Readings:
+        """A unit's totals add up over the windows, whereas the metrics flagged in `ratios` [M] are averaged."""
+        everyone = np.where(ratios, self.weight, self.units.sum(axis=1, keepdims=True))
         mean = divide(self.total, everyone)
         variance = divide(self.error**2 if units_repeat else self.error, everyone**2)
         known = np.isfinite(mean)
@@ -71,12 +74,15 @@ class Run:
         """This run with one more window, and an empty run wherever that window was not sent."""
         units = np.nan_to_num(window.units)
         weight = units.sum(axis=1, keepdims=True)
-        se = weight * divide(window.sd, np.sqrt(units * (units >= 2)))
+        # A lone unit has no spread. It borrows the widest bucket's, or one tiny day would void the whole run.
+        sd = np.where(units == 1, np.nan_to_num(window.sd).max(axis=1, keepdims=True), window.sd)
+        se = weight * divide(sd, np.sqrt(units))
         early = max(measured_from - window.since, 0) if window.until >= measured_from else 0
         longer = Run(
             total=self.total + weight * np.where(units > 0, window.mean, np.nan),
             error=self.error + (se if units_repeat else se**2),
             units=np.maximum(self.units, units) if units_repeat else self.units + units,
+            weight=self.weight + weight,
             days=self.days + window.until - window.since + 1 - early,
             burn_in=self.burn_in + early,
             pieces=self.pieces + 1,
@@ -86,7 +92,7 @@ class Run:
 
 def empty_run(shape: tuple[int, ...]) -> Run:
     wide, narrow = np.zeros(shape), np.zeros((shape[0], 1, shape[2]))
-    return Run(wide, wide, wide, narrow, narrow, narrow)
+    return Run(wide, wide, wide, narrow, narrow, narrow, narrow)
 
 
 def accumulate(

@@ -109,3 +109,14 @@ def unit_ids(count):
 def summaries(day, parameter="a", metric="y", units=(10_000,) * 3, mean=(10.0,) * 3, sd=(1.0,) * 3, **more):
     fixed = {"date": str(day), "parameter": parameter, "metric": metric}
     return pd.DataFrame(fixed | {"bucket": BUCKETS, "units": units, "mean": mean, "sd": sd} | more)
+
+
+def one_day(units, day="2026-01-02", **columns):
+    """A row for each unit."""
+    return pd.DataFrame({"date": str(day), "unit_id": unit_ids(units)} | columns)
+
+
+def numbers(estimates):
+    """Every raw estimate and error of `Service.estimates`, to compare two answers."""
+    effects = (row[kind] for _, row in sorted(estimates.items()) for kind in ("low", "high", "gradient", "curvature"))
+    return [effect and effect[field] for effect in effects for field in ("estimate", "se")]

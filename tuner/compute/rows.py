@@ -97,7 +97,13 @@ def read_rows(paths: Sequence[Path], partition: int = 0, partitions: int = 1) ->
         keys = table[KEY].to_numpy()
         first = keys.searchsorted(np.uint64(low))
         pieces.append(table.slice(first, keys.searchsorted(np.uint64(high), side="right") - first))
-    return pieces[0] if len(pieces) == 1 else sorted_by_key(pa.concat_tables(pieces, promote_options="default"))
+    if len(pieces) == 1:
+        return pieces[0]
+    rows = pa.concat_tables(pieces, promote_options="default")
+    # A number that some of the day's files lack is dropped in every slice, even one with no rows from those.
+    everywhere = set.intersection(*(set(piece.column_names) for piece in pieces))
+    partial = [field.name for field in rows.schema if field.type == pa.float64() and field.name not in everywhere]
+    return sorted_by_key(rows.drop_columns(partial))
 
 
 def sorted_by_key(table: pa.Table) -> pa.Table:

@@ -18,7 +18,6 @@ from tuner.schemas.evidence import Alert, Alerts
 from tuner.store.home import Home
 
 FEWEST_UNITS_FOR_HARM = 100  # in a bucket; with fewer, a skewed metric's error is far from normal
-FIRST_DAY_MISMATCH = 0.05  # apps take minutes to fetch a new period's salts
 
 
 @dataclass(frozen=True)
@@ -110,12 +109,11 @@ def _buckets(program: Program, measured: Measured) -> Iterator[Alert]:
             "and an SDK that hashes bytes, such as Go's, serves them other buckets."
         )
         yield Alert(kind="non_ascii_ids", message=message)
-    for name, first, later in zip(
-        measured.parameters, *([(), ()] if window.checks is None else window.checks), strict=False
-    ):
-        if later[1] == 0 and first[1] <= FIRST_DAY_MISMATCH * first[0]:
-            continue
-        share = f"{first[1] + later[1]:,.0f} of {first[0] + later[0]:,.0f} rows"
+    if window.checks is None:
+        return
+    for station in np.flatnonzero(measured.other_buckets):
+        name, (rows, wrong) = measured.parameters[station], window.checks[:, station].sum(axis=0)
+        share = f"{wrong:,.0f} of {rows:,.0f} rows"
         if program.settings.assignment == "logged":
             message = f"{share} put a unit in a second bucket of {name}. Each unit keeps its first."
             yield Alert(kind="bucket_switch", parameter=name, message=message)
@@ -134,7 +132,8 @@ def _thin_days(home: Home, program: Program, measured: Measured) -> Iterator[Ale
     period, last = measured.period, date.fromordinal(measured.window.last_day)
     days = [period.starts_on + step * DAY for step in range(-28, (last - period.starts_on).days + 1)]
     usual, thin = usual_volume(np.array([held.get(day, 0) for day in days], float))
-    first = min((day for day in held if day >= period.starts_on), default=last)
+    # A team may start sending late, but rows that ran up to the period should not stop at its start.
+    first = max(min((day for day in held if day >= period.starts_on - DAY), default=last), period.starts_on)
     for day, expected in zip(np.array(days)[thin], usual[thin], strict=True):
         if day >= first and day not in program.excluded_days:
             message = (

@@ -52,6 +52,8 @@ def estimates(home: Home, program: Program, period: int | None = None) -> api.Es
 def why_none(measured: Measured, station: int, metric: int) -> str | None:
     """Why one of a station's effects on a metric is missing."""
     if not measured.past_burn_in[station]:
+        if measured.period.running[station].until:
+            return "It was paused before it had a measured day."
         return f"It has data only from burn-in. Measuring starts on {measured.period.measured_from}."
     gaps = dict.fromkeys(Gap(gap) for gap in measured.contrasts.gap[station, metric] if gap)
     what = measured.names[metric] if metric else "a weighted metric"
@@ -59,8 +61,8 @@ def why_none(measured: Measured, station: int, metric: int) -> str | None:
 
 
 def prior_of(so_far: Sequence[Measured], pick: Callable[[Measured], Estimates]) -> Prior:
-    """`pick` gives [P, ...] estimates. Stations with an uneven split teach nothing."""
-    return fit_prior(Estimates.join([pick(one)[one.window.uneven_on == 0] for one in so_far[:-1]] + [pick(so_far[-1])]))
+    """`pick` gives [P, ...] estimates. Earlier stations that are not trusted teach nothing."""
+    return fit_prior(Estimates.join([pick(one)[one.trusted] for one in so_far[:-1]] + [pick(so_far[-1])]))
 
 
 def _rows(so_far: list[Measured]) -> list[api.EstimateRow]:

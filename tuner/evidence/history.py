@@ -21,6 +21,7 @@ from tuner.schemas.programs import ACTIVE_DAYS, OBJECTIVE, Metric
 from tuner.store.home import Home
 
 T = TypeVar("T")
+FIRST_DAY_MISMATCH = 0.05  # apps take minutes to fetch a new period's salts
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,20 @@ class Measured:
     inputs: str
     window: Window
     metrics: tuple[Metric, ...]
+    hashed: bool
+
+    @cached_property
+    def other_buckets(self) -> Flags:
+        """[P]: whether rows carry buckets other than their units'."""
+        if self.window.checks is None:
+            return np.zeros(len(self.parameters), bool)
+        (first_rows, first_wrong), (_, later_wrong) = self.window.checks.swapaxes(1, 2)
+        return np.asarray((later_wrong > 0) | (first_wrong > FIRST_DAY_MISMATCH * first_rows))
+
+    @cached_property
+    def trusted(self) -> Flags:
+        """[P]: evenly split, and hashed as the app does. Ids spelled otherwise spoil unchecked stations too."""
+        return np.asarray((self.window.uneven_on == 0) & (not (self.hashed and self.other_buckets.any())))
 
     @cached_property
     def parameters(self) -> list[str]:
@@ -112,7 +127,7 @@ def history(home: Home, program: Program) -> list[Measured]:
     def one(session: Session, period: Period, inputs: str) -> Measured:
         window = load_piece(session, program.id, period.number, "window", Window)
         assert window is not None
-        return Measured(period, inputs, window, program.settings.measured)
+        return Measured(period, inputs, window, program.settings.measured, program.settings.assignment == "hash")
 
     def load() -> list[Measured]:
         with home.database.read() as session:

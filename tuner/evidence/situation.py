@@ -50,7 +50,7 @@ def situation_of(home: Home, program: Program) -> Situation:
             _evidence(
                 program,
                 one,
-                (one.window.uneven_on == 0) | (one.period.number in vouched),
+                one.trusted | (one.period.number in vouched),
                 sharing[one.window.salted_on],
             )
             for one in found

@@ -68,10 +68,9 @@ def _read(program: Program, path: Path, format: Format) -> pa.Table:
     rows = pa.table({name: rows[name].fill_null(0.0) if name in NUMBERS else rows[name] for name in rows.column_names})
     rows = rows.group_by([*KEYS, *NUMBERS]).aggregate([("row", "min")]).rename_columns({"row_min": "row"})
     twice = rows.group_by(KEYS).aggregate([("row", "min"), ("row", "max")]).rename_columns({"row_max": "row"})
-    clash = f"{_WHICH} is also on number {{row_min}}, with other numbers. Send one row for each window."
-    shared.refuse_rows(
-        twice.sort_by("row"), pc.not_equal(*twice.sort_by("row").select(["row", "row_min"])), format, clash
-    )
+    twice = twice.sort_by("row")
+    clash = f"{_WHICH} is in the file twice, with other numbers. Send one row for each window, such as the latest."
+    shared.refuse_rows(twice, pc.not_equal(twice["row"], twice["row_min"]), format, clash)
     return rows
 
 

@@ -4,7 +4,6 @@ import functools
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -25,11 +24,15 @@ from tuner.store.home import Home
 NUMBERS_IN_A_PASS = 12_000_000  # of daily Moments held before they are thinned to readings
 
 
+class _LostCheckpoint(Exception):
+    pass
+
+
 def measure(home: Home, job: Job, checkpoints: Path, earlier: Result | None, done: int) -> Result:
     """`earlier` is the result for the job's first `done` days."""
     if earlier is not None:
         # A checkpoint is disposable: if it is gone or damaged, the period is replayed.
-        with suppress(FileNotFoundError, BadZipFile, EOFError):
+        with suppress(_LostCheckpoint):
             return _carry_on(home, job, checkpoints, earlier, done)
     return _carry_on(home, job, checkpoints, None, 0)
 
@@ -49,8 +52,7 @@ def _reduce(home: Home, job: Job, checkpoints: Path, span: range, partition: int
     dates = list(job.days)
     wanted = {day: job.days[day] for day in dates[span.start : span.stop]}
     if span.start:
-        with (checkpoints / f"{job.digests[span.start - 1]}-{partition}").open("rb") as file:
-            panel, after = codec.load(Panel, file), dates[span.start - 1]
+        panel, after = _load(checkpoints / f"{job.digests[span.start - 1]}-{partition}"), dates[span.start - 1]
     else:
         panel, after, wanted = Panel.blank(job.plan), date.min, job.history | wanted
     days = (
@@ -66,6 +68,14 @@ def _reduce(home: Home, job: Job, checkpoints: Path, span: range, partition: int
         codec.save(panel, file)
     draft.replace(checkpoints / f"{job.digests[span.stop - 1]}-{partition}")
     return reduction
+
+
+def _load(checkpoint: Path) -> Panel:
+    try:
+        with checkpoint.open("rb") as file:
+            return codec.load(Panel, file)
+    except Exception as error:  # zipfile and NumPy raise a dozen kinds, depending on where the damage is
+        raise _LostCheckpoint from error
 
 
 def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str) -> Result:

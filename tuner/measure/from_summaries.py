@@ -23,6 +23,7 @@ def measure(home: Home, job: Job, units_repeat: bool) -> Result:
     origin, measured_from = plan.starts_on.toordinal(), (plan.measured_from - plan.starts_on).days
     windows = _windows(plan, read_stored(home, [part for held in job.days.values() for part in held]))
     excluded = [(day - plan.starts_on).days for day in plan.excluded]
+    ratios = np.array([formula.denominator is not None for formula in plan.metrics.values()])
     ordinals, alone, so_far = [], [], []
     through, kept = np.zeros(len(plan.stations), np.int64), None
     for day, single, run in accumulate(
@@ -32,8 +33,8 @@ def measure(home: Home, job: Job, units_repeat: bool) -> Result:
         through = np.where(running, origin + day, through)
         kept = run if kept is None else kept.where(running[:, None, None], run)
         ordinals.append(origin + day)
-        alone.append(single.readings(units_repeat)[None])
-        so_far.append(run.readings(units_repeat).only(running[:, None])[None])
+        alone.append(single.readings(units_repeat, ratios)[None])
+        so_far.append(run.readings(units_repeat, ratios).only(running[:, None])[None])
 
     assert kept is not None
     counted = [window for window in windows if window.until not in excluded]
@@ -44,7 +45,7 @@ def measure(home: Home, job: Job, units_repeat: bool) -> Result:
         source=job.source,
         salted_on=plan.salted_on.toordinal(),
         last_day=ordinals[-1],
-        readings=kept.readings(units_repeat),
+        readings=kept.readings(units_repeat, ratios),
         days=kept.days[:, 0],
         through=through,
         split=split,
