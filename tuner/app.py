@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from tuner.settings import Settings
 from tuner.store.home import Home
 from tuner.tick import Ticker
-from tuner.web import api, problems, serving
+from tuner.web import api, pages, problems, serving
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -36,6 +36,7 @@ def create_app(settings: Settings) -> FastAPI:
     problems.install(app)
     app.include_router(serving.router, responses=api.PROBLEMS)
     app.include_router(api.router)
+    pages.install(app)
 
     @app.get("/healthz", tags=["operations"])
     async def health() -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from tuner.schemas.base import Problem
-from tuner.web.api import access, data, evidence, programs, reviews, webhooks
+from tuner.web.api import access, data, evidence, plots, programs, reviews, webhooks
 from tuner.web.problems import MEDIA_TYPE
 
 _PROBLEM = {

@@ -1,0 +1,57 @@
+"""One parameter's response curve, the readings it rests on, and the values it has served."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from analysis.policy import Beliefs
+from tuner.evidence.history import history, require_metric
+from tuner.evidence.situation import beliefs_of
+from tuner.programs.state import Program
+from tuner.schemas import plots as api
+from tuner.schemas.reviews import Curve
+from tuner.store.home import Home
+
+
+def response(home: Home, program: Program, name: str, metric: str) -> api.ResponseCurve:
+    require_metric(program, metric)
+    parameter = program.parameter(name)
+    beliefs = beliefs_of(home, program)
+    station, column = program.parameters.index(parameter), beliefs.situation.metrics.index(metric)
+    periods = [one.period.number for one in history(home, program) if one.days.any()]
+    readings = list(_readings(beliefs, periods, station, column))
+    curve = beliefs.curve(station, column) if readings else None
+    return api.ResponseCurve(
+        stale=program.stale,
+        parameter=name,
+        metric=metric,
+        value=parameter.value,
+        curve=curve and Curve(**{field: getattr(curve, field).tolist() for field in Curve.model_fields}),
+        readings=readings,
+        history=list(_stretches(program, name)),
+    )
+
+
+def _readings(beliefs: Beliefs, periods: list[int], station: int, column: int) -> Iterator[api.Reading]:
+    for number, evidence in zip(periods, beliefs.situation.history, strict=False):
+        values, effects = evidence.values[station], evidence.effect[station, column]
+        for side in np.flatnonzero(np.isfinite(effects)):
+            yield api.Reading(
+                period=number,
+                bucket="high" if side else "low",
+                value=values[2 * side],
+                against=values[1],
+                estimate=effects[side],
+                se=evidence.covariance[station, column, side, side] ** 0.5,
+                height=effects[side] + beliefs.effects(station, [values[1]], column).mean(),
+            )
+
+
+def _stretches(program: Program, name: str) -> Iterator[api.Stretch]:
+    for period in program.periods:
+        for post in (post for post in period.posts if post.parameter == name):
+            for day in sorted(
+                {max(day, period.starts_on) for day in (period.starts_on, *(h.since for h in post.halts))}
+            ):
+                served = post.on(day).model_dump(include={"low", "current", "high", "state"})
+                yield api.Stretch(period=period.number, starts_on=day, **served)

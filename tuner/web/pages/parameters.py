@@ -1,0 +1,69 @@
+"""A program's parameters, and each one's curve and history."""
+
+from fastapi import APIRouter, Request, Response
+
+from tuner.evidence.response import response
+from tuner.schemas.programs import OBJECTIVE, NewParameter, Pause, When
+from tuner.web.access import Named
+from tuner.web.api import programs as routes
+from tuner.web.pages import figures
+from tuner.web.pages.forms import Form, attempt, go
+from tuner.web.pages.rendering import render
+from tuner.web.pages.visits import Administering, Approving, Reading
+
+router = APIRouter(prefix="/programs/{program}/parameters")
+
+
+@router.get("")
+def listing(request: Request, call: Reading) -> Response:
+    return render(request, "parameters.html")
+
+
+@router.post("")
+def register(request: Request, call: Administering, form: Form) -> Response:
+    def act() -> Response:
+        when = _when(form)
+        added = routes.register_parameter(call, NewParameter.model_validate(form), when)
+        served = "tomorrow" if when == "tomorrow" or not call.program.started else "the next approval"
+        return go(request, f"/programs/{call.name}/parameters", f"Registered {added.name}. It is served from {served}.")
+
+    return attempt(request, act, lambda: listing(request, call))
+
+
+@router.get("/{name}")
+def parameter(request: Request, call: Reading, name: Named, metric: str = OBJECTIVE) -> Response:
+    found, one = response(call.home, call.program, name, metric), call.program.parameter(name)
+    return render(
+        request,
+        "parameter.html",
+        parameter=one,
+        found=found,
+        curve=figures.response_chart(found, one),
+        history=figures.history_chart(found, one, call.program.today),
+    )
+
+
+@router.post("/{name}/pause")
+def pause(request: Request, call: Approving, name: Named, form: Form) -> Response:
+    def act() -> Response:
+        paused = routes.pause_parameter(call, name, Pause.model_validate(form))
+        return go(request, _address(call, name), f"Paused {name}. Everybody now gets {paused.value}.")
+
+    return attempt(request, act, lambda: parameter(request, call, name))
+
+
+@router.post("/{name}/resume")
+def resume(request: Request, call: Approving, name: Named, form: Form) -> Response:
+    def act() -> Response:
+        routes.resume_parameter(call, name, _when(form))
+        return go(request, _address(call, name), f"{name} resumes with the next period.")
+
+    return attempt(request, act, lambda: parameter(request, call, name))
+
+
+def _when(form: dict[str, str]) -> When:
+    return "tomorrow" if form.pop("tomorrow", None) else "next_approval"
+
+
+def _address(call: Reading, name: str) -> str:
+    return f"/programs/{call.name}/parameters/{name}"
