@@ -186,6 +186,7 @@ def test_ids_spelled_otherwise_in_the_app_block_and_never_become_evidence(servic
     assert "differs from the hash" in service.post("reviews")["blockers"][0]
     next_period(service)
     assert np.isnan(situation_of(*inside(service)).history[0].effect).all()
+    assert "Do not trust a, b" in service.get("estimates", period=1)["notes"][1]
 
 
 def test_a_logged_unit_keeps_its_first_bucket(service):

@@ -112,6 +112,9 @@ def _notes(measured: Measured) -> list[str]:
     if window.with_burn_in is not None and window.with_burn_in.any():
         names = ", ".join(np.array(measured.parameters)[window.with_burn_in])
         notes.append(f"The summaries of {names} include burn-in days, before {measured.period.measured_from}.")
+    if not measured.trusted.all():
+        names = ", ".join(np.array(measured.parameters)[~measured.trusted])
+        notes.append(f"Do not trust {names}: the split was uneven, or logged buckets differed from the hash.")
     if window.salted_on < measured.period.starts_on.toordinal():
         notes.append(
             f"Buckets date from {date.fromordinal(window.salted_on)}, so periods since then share their noise."
