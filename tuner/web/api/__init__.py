@@ -14,5 +14,5 @@ _PROBLEM = {
 }
 PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
 router = APIRouter(prefix="/api/v1", responses=PROBLEMS)
-for part in (programs, data, evidence, reviews, webhooks, access):
+for part in (programs, data, evidence, plots, reviews, webhooks, access):
     router.include_router(part.router)
