@@ -12,6 +12,8 @@ from analysis.space import Served
 MINIMUM_GAIN = 0.01
 """In standard errors of a bucket's mean."""
 CAUTION = 0.1
+"""Of two values with like means, prefer the surer: take off this many standard deviations."""
+MINIMUM_CHANCE = 0.5
 
 
 def adaptive(situation: Situation) -> Proposal:
@@ -32,5 +34,6 @@ def _options(beliefs: Beliefs, index: int) -> Options:
     values = tried_values(beliefs, index)[: 1 if np.isnan(noise) else None]
     effects = beliefs.effects(index, values)
     gains = effects.mean(axis=1) - CAUTION * effects.std(axis=1)
+    gains = np.where((effects > 0).mean(axis=1) < MINIMUM_CHANCE, np.minimum(gains, 0.0), gains)
     gains[1:] -= MINIMUM_GAIN * noise
     return Options(values, gains)

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from analysis.policy.beliefs import Beliefs, Change
-from analysis.policy.situation import Guardrail
+from analysis.policy.situation import Guardrail, Situation
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ def forecast(beliefs: Beliefs, values: Sequence[float]) -> Forecast:
     current = [station.served.current for station in beliefs.situation.stations]
     totals = tuple(check(beliefs, guardrail, values) for guardrail in beliefs.situation.guardrails)
     return Forecast(beliefs.change(current, values), totals)
+
+
+def unread_guardrail(situation: Situation, index: int) -> str | None:
+    """The name of a guarded metric that this station has never had a reading of."""
+    for guardrail in situation.guardrails:
+        if not any(np.isfinite(period.effect[index, guardrail.metric]).any() for period in situation.history):
+            return situation.metrics[guardrail.metric]
+    return None
 
 
 def check(beliefs: Beliefs, guardrail: Guardrail, values: Sequence[float]) -> GuardrailTotal:

@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.arrays import Floats
 from analysis.policy.beliefs import Z95, Beliefs
-from analysis.policy.guardrails import GuardrailTotal, check, forecast
+from analysis.policy.guardrails import GuardrailTotal, check, forecast, unread_guardrail
 from analysis.policy.pooling import DRAWS
 from analysis.policy.situation import Guardrail
 from analysis.space import Space
@@ -52,6 +52,10 @@ def tried_values(beliefs: Beliefs, index: int) -> Floats:
 
 def choose(beliefs: Beliefs, options: list[Options]) -> Choice:
     """Climb one station at a time. While a guardrail is past its limit, raise the price of harming it."""
+    options = [
+        Options(o.values[:1], o.gains[:1]) if unread_guardrail(beliefs.situation, i) else o
+        for i, o in enumerate(options)
+    ]
     search = _Search(beliefs, options)
     search.climb(sweeps=30)
     wanted = search.values()
@@ -94,7 +98,7 @@ class _Search:
         """What each of station i's options loses to the other moves. No move counts on another's help."""
         pulls = self.pairs[i] * self.offset
         with_up, with_down = pulls[pulls < 0].sum(), pulls[pulls > 0].sum()
-        return self.offsets[i] * np.where(self.offsets[i] > 0, with_up, with_down)
+        return np.asarray(self.offsets[i] * np.where(self.offsets[i] > 0, with_up, with_down))
 
     def climb(self, budgets: "list[_Budget] | None" = None, *, sweeps: int) -> None:
         order = np.argsort([-o.gains.max() for o in self.options], kind="stable")

@@ -10,7 +10,8 @@ import numpy as np
 from analysis.arrays import Floats, divide
 from analysis.policy.grid import KNOTS, Grid
 from analysis.policy.interactions import PairReadings
-from analysis.policy.readings import Readings, Regression
+from analysis.policy.readings import Readings
+from analysis.policy.regression import Regression
 from analysis.policy.shapes import REACH, wiggles
 from analysis.policy.situation import Situation
 

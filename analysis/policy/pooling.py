@@ -29,16 +29,17 @@ def learn_prior(likelihood: Floats, candidates: Floats, belief: Floats | float =
     return np.asarray((weights[:, None, :] @ candidates)[:, 0])
 
 
-def size_priors(sizes: Floats, floor: float = 0.0) -> tuple[Floats, Floats]:
+def size_priors(sizes: Floats, faint: float = 0.0) -> tuple[Floats, Floats]:
     """Candidate priors over `sizes`, whose first is zero, and their weights.
 
-    Each is a share that does nothing plus a fat-tailed bell in log size, of any centre and two widths.
+    Each is a share that does nothing plus a fat-tailed bell in log size, of two widths and any centre.
+    Centres under `faint` get little weight.
     """
     logs = np.log(sizes[1:])
     bells = np.vstack([normalise((1 + ((logs - logs[:, None]) / w) ** 2 / 8) ** -4.5) for w in (0.7, 1.3)])
     inert = {0.05: 0.25, 0.3: 0.4, 0.6: 0.25, 0.9: 0.1}
     candidates = [np.insert((1 - share) * bells, 0, share, axis=1) for share in inert]
-    return np.vstack(candidates), np.outer(list(inert.values()), np.tile(1 / (1 + (floor / sizes[1:]) ** 2), 2)).ravel()
+    return np.vstack(candidates), np.outer(list(inert.values()), np.tile(1 / (1 + (faint / sizes[1:]) ** 2), 2)).ravel()
 
 
 def pick(weights: Floats, rng: np.random.Generator) -> Ints:

@@ -8,7 +8,7 @@ import numpy as np
 from analysis.policy import sentences
 from analysis.policy.beliefs import Beliefs
 from analysis.policy.grid import spline_weights
-from analysis.policy.guardrails import Forecast, forecast
+from analysis.policy.guardrails import Forecast, forecast, unread_guardrail
 from analysis.policy.moves import Choice
 from analysis.policy.shapes import REACH
 from analysis.space import Served
@@ -67,6 +67,8 @@ def describe(
             sentence = sentences.FIXED.format(old)
         elif np.isnan(noise):
             sentence = sentences.UNMEASURED.format(old)
+        elif unread := unread_guardrail(situation, i):
+            sentence = sentences.UNGUARDED.format(old, unread)
         elif choice.binding and new.current != choice.wanted[i]:
             sentence = sentences.limited(situation, old, new.current, choice.wanted[i], choice.binding)
         elif reason:

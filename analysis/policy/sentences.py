@@ -4,6 +4,7 @@ from analysis.policy.guardrails import GuardrailTotal
 from analysis.policy.situation import Situation
 
 FIXED = "Hold at {:g}: this parameter is not being tuned."
+UNGUARDED = "Hold at {:g}: the guardrail on {} has no reading for this parameter, so a move cannot be checked."
 UNMEASURED = "Hold at {:g}: there is no reading yet."
 
 
@@ -24,15 +25,15 @@ def action(old: float, new: float) -> str:
 
 def moved(old: float, new: float, gain: float, probability: float) -> str:
     chance = min(max(probability, 0.01), 0.99)
-    return f"{action(old, new)}: the readings so far point to a gain of {percent(gain)}, with a {chance:.0%} chance that it helps."
+    return f"{action(old, new)}: the expected gain is {percent(gain)}, and the chance that it helps is {chance:.0%}."
 
 
 def held(value: float, inert: float, importance: float) -> str:
     if inert > 0.5:
-        return f"Hold at {value:g}: no effect has shown, and there is a {min(inert, 0.99):.0%} chance that this parameter does nothing."
+        return f"Hold at {value:g}: no effect has shown, and the chance that it has none is {min(inert, 0.99):.0%}."
     return (
-        f"Hold at {value:g}: no value tried so far is clearly better, "
-        f"though this parameter is worth about {percent(importance)} of the objective."
+        f"Hold at {value:g}: no value tried so far promises a worthwhile gain, "
+        f"and nearby values change the objective by up to about {percent(importance)}."
     )
 
 

@@ -1,4 +1,4 @@
-"""The prior's library of response curves. Each has one peak, of height 0, and falls about 1 at `REACH`."""
+"""The prior's library of response curves. Each falls by about 1 at `REACH` from its peak."""
 
 from collections.abc import Callable
 from functools import partial
@@ -36,7 +36,7 @@ _OFFSET = KNOTS - PEAKS[:, None]
 
 
 def _peaked(fall: Callable[[Floats], Floats]) -> list[Floats]:
-    """Even, and twice as sharp on the left or on the right. The even one is listed for its weight."""
+    """Even, and twice as sharp on the left or on the right."""
     return [-fall(_OFFSET * skew ** np.sign(_OFFSET)) for skew in (1.0, 1.4, 1 / 1.4)]
 
 
@@ -57,9 +57,9 @@ FAMILIES = {
 SHAPES = np.array([form for _, forms in FAMILIES.values() for form in forms])
 """[forms, peaks, knots]"""
 _SIZES = [len(forms) for _, forms in FAMILIES.values()]
-FORM_GROUPS = np.repeat(np.eye(len(FAMILIES)) / _SIZES, _SIZES, axis=1)
+FAMILY_FORMS = np.repeat(np.eye(len(FAMILIES)) / _SIZES, _SIZES, axis=1)
 """[families, forms]: equal weights on one family's forms."""
-FORM_WEIGHTS = np.array([weight for weight, _ in FAMILIES.values()]) @ FORM_GROUPS
+FORM_WEIGHTS = np.array([weight for weight, _ in FAMILIES.values()]) @ FAMILY_FORMS
 
 
 def wiggles(length: float, count: int = 16) -> Floats:

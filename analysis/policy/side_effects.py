@@ -10,7 +10,8 @@ import numpy as np
 from analysis.arrays import Floats
 from analysis.policy.grid import KNOTS, Grid, spline_weights
 from analysis.policy.pooling import DRAWS, from_logs, learn_prior, pick, size_priors
-from analysis.policy.readings import Readings, Regression, size_grid
+from analysis.policy.readings import Readings
+from analysis.policy.regression import Regression, size_grid
 from analysis.policy.shapes import wiggles
 
 OWN = np.column_stack([KNOTS, 0.15 * wiggles(0.35)])

@@ -2,26 +2,29 @@
 
 import numpy as np
 
-from analysis.arrays import Floats
+from analysis.arrays import Flags, Floats
 from analysis.policy.beliefs import Beliefs
 from analysis.policy.moves import tried_values
 from analysis.space import Served, Space
 
-LEAN = 0.0
-FIRST_STEP = 0.2
+FIRST_STEP, LEAN = 0.2, 0.2
 STEPS = np.array([0.015, 0.05, 0.1, 0.16, 0.24, 0.38, 0.7])
 """The candidates on each side, as shares of the range."""
-HORIZON_DAYS = 400.0
-VENTURE = 0.3
-GROW, RISK = 0.4, 0.0
-REPEATS = 4.0
+TRIAL_DAYS, PAYBACK_DAYS = 120.0, 400.0
+"""Steps are priced as if served for the first, and their lesson used for the second."""
+VENTURE, GROWTH = 0.3, 0.4
+"""How far past the tried range a side may go: a share of the whole range, and of the tried one."""
 OUTCOMES = 32
-CURVES = 400
-_NOISE = np.random.default_rng(3).standard_normal((OUTCOMES // 2, 2))
-_NOISE = np.vstack([_NOISE, -_NOISE]) / _NOISE.std(axis=0)
+_HALF = np.random.default_rng(3).standard_normal((OUTCOMES // 2, 2))
+_NOISE = (np.vstack([_HALF, -_HALF]) / np.sqrt((_HALF**2).mean(axis=0))).astype(np.float32)
 
 
 def first_steps(space: Space, value: float) -> Served:
+    """A fifth of the range each way, leaning to the side with more room, where the peak more likely is.
+
+    >>> first_steps(Space(0, 1), 0.25)
+    Served(low=0.1, current=0.25, high=0.5)
+    """
     lean = LEAN * (float(space.position(space.clip(value))) - 0.5)
     return space.around(value, FIRST_STEP + lean, FIRST_STEP - lean)
 
@@ -33,44 +36,49 @@ def next_steps(beliefs: Beliefs, index: int, values: list[float]) -> Served:
     if not station.movable or np.isnan(noise):
         return station.served
     tried = tried_values(beliefs, index)
-    lowest, at, highest = station.space.position([tried.min(), current, tried.max()])
-    venture = (
-        min(VENTURE, GROW * (highest - lowest))
-        if np.ptp(beliefs.effects(index, tried).mean(axis=1)) > 2 * noise
-        else VENTURE
-    )
-    venture = max(venture, 0.015)
-    downs, ups = np.minimum(STEPS, at - lowest + venture), np.minimum(STEPS, highest - at + venture)
-    sides = np.array([station.space.around(current, *steps) for steps in zip(downs, ups, strict=True)])
-    lows, highs = np.unique(sides[:, 0]), np.unique(sides[:, 2])
+    lows, highs = _candidates(beliefs, index, current, tried)
     targets = np.unique([*lows, *highs, current, *(lows + current) / 2, *(highs + current) / 2])
     tilt = surface.pairs.mean[index] @ (grid.places(values) - grid.current)
     curves = beliefs.effects(index, targets) + tilt * grid.places(targets, index)[:, None]
-    curves = (curves - curves[np.searchsorted(targets, current)]) / noise
+    repeats = max(TRIAL_DAYS / max(situation.period_days, 1.0), 1.0)
+    curves = (curves - curves[np.searchsorted(targets, current)]) * np.sqrt(repeats) / noise
 
-    low, high = (side.ravel() for side in np.meshgrid(lows, highs))
-    at_low, at_high = curves[np.searchsorted(targets, low)], curves[np.searchsorted(targets, high)]
-    reachable = (targets >= np.minimum(low, tried.min())[:, None]) & (targets <= np.maximum(high, tried.max())[:, None])
-    worth = _worth(curves[:, :CURVES], at_low[:, :CURVES], at_high[:, :CURVES], reachable)
-    cost = -(at_low + at_high).mean(axis=1) / 3 + RISK * np.maximum(-at_low - at_high, 0).std(axis=1) / 3
-    best = int(np.argmax(worth * HORIZON_DAYS / max(situation.period_days, 1.0) - cost))
-    return station.space.serve(float(low[best]), current, float(high[best]))
+    low, high = (side.reshape(-1, 1) for side in np.meshgrid(lows, highs))
+    at_low, at_high = (curves[np.searchsorted(targets, side[:, 0])] for side in (low, high))
+    reachable = (targets >= np.minimum(low, tried.min())) & (targets <= np.maximum(high, tried.max()))
+    cost = -(at_low + at_high).mean(axis=1) / 3
+    best = np.argmax(PAYBACK_DAYS * _worth(curves, at_low, at_high, reachable) - TRIAL_DAYS * cost)
+    return station.space.serve(float(low[best, 0]), current, float(high[best, 0]))
 
 
-def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Floats) -> Floats:
-    """[designs]: the expected gain a period from the best move after reading each design."""
+def _candidates(beliefs: Beliefs, index: int, current: float, tried: Floats) -> tuple[Floats, Floats]:
+    """Lows and highs. A station that has shown an effect ventures less far than a silent one."""
+    space = beliefs.situation.stations[index].space
+    lowest, at, highest = space.position([tried.min(), current, tried.max()])
+    venture = VENTURE
+    if np.ptp(beliefs.effects(index, tried).mean(axis=1)) > 2 * beliefs.surface().noise[index]:
+        venture = float(np.clip(GROWTH * (highest - lowest), STEPS[0], VENTURE))
+    downs, ups = np.minimum(STEPS, at - lowest + venture), np.minimum(STEPS, highest - at + venture)
+    sides = np.array([space.around(current, *steps) for steps in zip(downs, ups, strict=True)])
+    return np.unique(sides[:, 0]), np.unique(sides[:, 2])
+
+
+def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Flags) -> Floats:
+    """[designs]: the expected gain of the best move after a reading, all in a bucket's standard errors.
+
+    Imagine readings, reweight the draws by each one's likelihood, and take the best reachable mean.
+    `curves` is [targets, draws], the sides [designs, draws] and `reachable` [designs, targets].
+    """
     # Slope and bend are the two independent readings that three equal buckets give.
-    signal = np.stack([(at_high - at_low) / np.sqrt(2), (at_high + at_low) / np.sqrt(6)], axis=1)
-    signal = (signal * np.sqrt(REPEATS)).astype(np.float32)
-    # Readings matter in the worlds where there is most to gain, so imagine those more often.
+    signal = np.stack([(at_high - at_low) / 2**0.5, (at_high + at_low) / 6**0.5], axis=1, dtype=np.float32)
+    # Readings matter most in the draws with most to gain, so imagine those more often, and weight them less.
     stake = curves.max(axis=0)
     stake = stake + 0.1 * stake.mean() + 1e-9
     worlds = np.searchsorted(np.cumsum(stake), (np.arange(OUTCOMES) + 0.5) / OUTCOMES * stake.sum())
-    readings = signal[:, :, worlds].transpose(0, 2, 1) + _NOISE.astype(np.float32)
-    logs = readings @ signal
+    logs = (signal[:, :, worlds].transpose(0, 2, 1) + _NOISE) @ signal
     logs -= 0.5 * (signal**2).sum(axis=1, keepdims=True)
     logs -= logs.max(axis=2, keepdims=True)
     weights = np.exp(np.maximum(logs, -30, out=logs), out=logs).reshape(-1, len(stake))
     sums = weights @ np.vstack([curves, stake / stake.mean()]).T.astype(np.float32)
     means = (sums[:, :-1] / sums[:, -1:]).reshape(len(signal), OUTCOMES, -1)
-    return np.asarray((means * reachable[:, None]).max(axis=2).mean(axis=1) / REPEATS, float)
+    return np.asarray((means * reachable[:, None]).max(axis=2).mean(axis=1), float)

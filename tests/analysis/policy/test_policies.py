@@ -200,3 +200,11 @@ def test_past_the_limit_holding_and_retreating_are_allowed():
     assert [forecast(proposal.beliefs, [v]).guardrails[0].breached for v in (0.45, 0.5, 0.55)] == [0, 0, 1]
     assert proposal.forecast.guardrails[0].bound <= 0.01
     assert 0.3 < currents(proposal)[0] < 0.42
+
+
+@either
+def test_a_guardrail_with_no_reading_holds_the_station(policy):
+    reading = period([[[-0.01, 0.01], [np.nan, np.nan]], [[-0.01, 0.01], [0, 0]]])
+    blind, seen = policy(program(reading, guardrails=(Guardrail(1, +1, 0.05),))).moves
+    assert blind.served.current == 0.5 < seen.served.current
+    assert "latency has no reading" in blind.reason
