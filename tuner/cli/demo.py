@@ -80,6 +80,8 @@ def _tune(client: "Client", months: int, seed: int) -> "Month":
     from tuner.demo import product, year
 
     output.say(f"{year.USERS:,} simulated users, {len(product.START)} parameters, one review a month.")
+    if months > 1:
+        output.say(f"{year.LATE} joins only for the last month. A dot is a hold.")
     output.say()
     widths = {name: max(len(name), 6) for name in product.START}
     output.say("      " + " ".join(name.rjust(width) for name, width in widths.items()) + "   Gain", "bold")
@@ -98,7 +100,7 @@ def _tune(client: "Client", months: int, seed: int) -> "Month":
                 line = f"Rejected. {month.review.blockers[0]}"
             output.say(f"{month.first_day:%b}   {line}")
             if month.paused:
-                output.say(f"      The harm alarm paused {', '.join(month.paused)} until the approval.", "yellow")
+                output.say(f"      A guardrail's alarm paused {', '.join(month.paused)} until the approval.", "yellow")
             before = month.values
     return month
 
@@ -112,6 +114,8 @@ def _print_truth(last: "Month") -> None:
     output.say(
         f"True gain {gain:+.1%}, best possible {best:+.1%}: {gain / best:.0%} captured (simulated).", "bold green"
     )
+    proposed = product.true_gain(last.values | {move.parameter: move.to for move in last.review.moves})
+    output.say(f"Approving the waiting review would make it {proposed:+.1%}.")
     output.say(f"The guardrail, reports, truly changed by {reports:+.1%}; its limit is {product.MOST_REPORTS:+.0%}.")
     output.say("The service saw only noisy rows. It was not told that tie_breaker does nothing.", "dim")
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 Parameter = Annotated[str | None, typer.Option(metavar="NAME", help="Only this parameter.")]
 Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Only this metric.")]
-KEY = "Each side against current: measured ± its standard error, then shrunk. * The 95% interval leaves out zero."
+KEY = "Against current, ± one standard error. * The 95% interval leaves out zero."
 
 
 @commands.command()

@@ -81,12 +81,12 @@ def number(value: float | None) -> str:
 
 
 def percent(fraction: float | None) -> str:
-    """Small changes keep two significant digits, so that 0.003% does not read as none."""
+    """Small changes get more decimals, so that 0.003% does not read as none."""
     if fraction is None:
         return NOTHING
     if abs(fraction) < 5e-8:
         return "0%"
-    return f"{fraction:+.{2 if abs(fraction) >= 1e-4 else 4 if abs(fraction) >= 1e-6 else 5}%}"
+    return f"{fraction:+.{2 if abs(fraction) >= 9.95e-5 else 4 if abs(fraction) >= 1e-6 else 5}%}"
 
 
 def interval(ends: tuple[float, float]) -> str:

@@ -160,7 +160,10 @@ def _print_outlook(outlook: "Outlook") -> None:
     output.table(["Parameter", ">From", ">To", ">Next low", ">Next high", ">Gain", ">Chance of gain"], rows)
     output.say()
     gain = output.percent(outlook.expected_gain)
-    output.say(f"Expected gain: {gain} (95% interval {output.interval(outlook.interval)})", "bold")
+    if any(move.to != move.from_ for move in outlook.moves):
+        output.say(f"Expected gain: {gain} (95% interval {output.interval(outlook.interval)})", "bold")
+    else:
+        output.say("No value moves.", "bold")
     for one in outlook.guardrails:
         limit = output.percent(one.limit if one.kind == "max_rise" else -one.limit)
         totals = f"{output.percent(one.change)} since the start, at worst {output.percent(one.bound)}, limit {limit}"

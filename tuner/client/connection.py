@@ -14,7 +14,7 @@ from tuner.schemas.base import NAME_PATTERN, Problem
 
 Model = TypeVar("Model", bound=BaseModel)
 DEFAULT_URL = "http://127.0.0.1:8000"
-ERRORS = {kind.status: kind for kind in (TunerError, *TunerError.__subclasses__())}
+ERRORS = {kind.status: kind for kind in TunerError.__subclasses__()} | {TunerError.status: TunerError}
 
 
 def path_of(*steps: object) -> str:

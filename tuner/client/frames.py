@@ -46,7 +46,9 @@ def flat(kind: type[BaseModel], rows: Sequence[BaseModel], report: BaseModel) ->
             for name, steps, dtype in _columns(kind, "", ())
         }
     )
-    frame.attrs = report.model_dump(mode="json", exclude={name for name, value in report if value is rows})
+    frame.attrs.update(
+        report.model_dump(mode="json", exclude={name for name, value in report if value is rows}).items()
+    )
     return frame
 
 

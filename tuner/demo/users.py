@@ -30,7 +30,7 @@ class Users:
             return product.START
         held = bulk.slots([served.holdback.salt], self._ids)[0] < holdback_slots(served.holdback.share)
         buckets = bulk.buckets([station.salt for station in served.stations], self._ids)
-        return {
+        return product.START | {
             one.parameter: np.where(held, product.START[one.parameter], np.take([one.low, one.current, one.high], own))
             for one, own in zip(served.stations, buckets, strict=True)
         }

@@ -19,6 +19,8 @@ EVE = date(2025, 12, 31)
 BASELINE_DAYS = 28
 USERS = 10_000
 NAME = product.PROGRAM.name
+LATE = "half_life"
+"""It joins for the last month, so that the waiting review has something to decide after the others have settled."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ def tune(client: Client, months: int, seed: int, users: int = USERS) -> Iterator
     """A blocked review is rejected and any other approved, except the last, which is left waiting."""
     history = _days(EVE - (BASELINE_DAYS - 1) * DAY, EVE + DAY)
     people = Users(users, history[0], seed)
-    client.apply(product.PROGRAM)
+    early = tuple(one for one in product.PROGRAM.parameters if one.name != LATE or months == 1)
+    client.apply(product.PROGRAM.model_copy(update={"parameters": early}))
     client.send_observations(NAME, people.rows(history, None))
     first = EVE + DAY
     for month in range(1, months + 1):
@@ -43,16 +46,26 @@ def tune(client: Client, months: int, seed: int, users: int = USERS) -> Iterator
         client.set_clock(following)
         runs = groupby(_days(first, following), lambda day: client.read(Stations, NAME, "stations", date=day))
         client.send_observations(NAME, pd.concat([people.rows(list(days), served) for served, days in runs]))
-        paused = [one.name for one in client.parameters(NAME) if one.state == "paused"]
-        for name in paused:
-            client.resume(NAME, name)
+        paused = _resume_paused(client)
+        if month == months - 1:
+            client.apply(product.PROGRAM)
         waiting = [one for one in client.reviews(NAME, limit=1) if one.status == "pending" and not one.outdated]
         review = waiting[0] if waiting else client.open_review(NAME)
         if month < months:
             decide = client.reject if review.blockers else client.approve
             review = decide(NAME, review.id, note="Decided by the simulation.")
-        yield Month(first, review, paused, {one.name: one.value for one in client.parameters(NAME)})
+        yield Month(first, review, paused, product.START | {one.name: one.value for one in client.parameters(NAME)})
         first = following
+
+
+def _resume_paused(client: Client) -> list[str]:
+    """The team answers a harm alarm by putting the harmful value of `viral_boost` out of bounds."""
+    paused = [one for one in client.parameters(NAME) if one.state == "paused"]
+    for one in paused:
+        client.resume(NAME, one.name)
+        if one.name == "viral_boost":
+            client.set_parameter(NAME, one.name, max=max(one.value, round((one.value + one.high) / 2, 2)))
+    return [one.name for one in paused]
 
 
 def _days(first: date, end: date) -> list[date]:
