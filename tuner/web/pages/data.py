@@ -20,7 +20,7 @@ RECENT_DAYS = 14
 
 
 async def _spooled(call: Ingesting, request: Request) -> AsyncIterator[routes.SentFile]:
-    async with asynccontextmanager(routes.spooled)(call, request) as sent:  # type: ignore[arg-type,var-annotated]
+    async with asynccontextmanager(routes.spooled)(call, request) as sent:
         yield sent
 
 

@@ -17,7 +17,7 @@ Z95 = 1.96
 
 def response_chart(found: ResponseCurve, parameter: Parameter) -> Chart | None:
     marks = {"now": found.value, "start": parameter.start}
-    return found.curve and _curve(found.curve, parameter, found.readings, marks, [])
+    return _curve(found.curve, parameter, found.readings, marks) if found.curve else None
 
 
 def move_chart(move: Move, parameter: Parameter, period: int | None, post: Post | None) -> Chart | None:
@@ -37,7 +37,7 @@ def move_chart(move: Move, parameter: Parameter, period: int | None, post: Post 
             for side in ("low", "high")
             if (effect := getattr(row, side))
         ]
-    return _curve(move.curve, parameter, readings, {"from": move.from_, "to": move.to}, [move.low, move.high])
+    return _curve(move.curve, parameter, readings, {"from": move.from_, "to": move.to})
 
 
 def history_chart(found: ResponseCurve, parameter: Parameter, today: date) -> Chart | None:
@@ -54,13 +54,11 @@ def history_chart(found: ResponseCurve, parameter: Parameter, today: date) -> Ch
     return {"x": {"format": "date"}, "y": {"log": parameter.scale == "log", "zero": False}, "layers": lines}
 
 
-def _curve(
-    curve: Curve, parameter: Parameter, readings: Sequence[Reading], marks: dict[str, float], also: list[float]
-) -> Chart:
+def _curve(curve: Curve, parameter: Parameter, readings: Sequence[Reading], marks: dict[str, float]) -> Chart:
     """Only the stretch near what was served: far from it the band is so wide that it would flatten the rest."""
-    near = [*(one.value for one in readings), *marks.values(), *also]
+    near = [*(one.value for one in readings), *marks.values()]
     first, last = np.searchsorted(curve.values, [min(near), max(near)])
-    shown = slice(max(first - 3, 0), last + 3)
+    shown = slice(max(first - 2, 0), last + 3)
     band = {"lower": curve.lower[shown], "upper": curve.upper[shown]}
     layers: list[Chart] = [
         {"type": "line", "label": "curve", "colour": "current", "x": curve.values[shown], "y": curve.mean[shown]} | band

@@ -20,7 +20,7 @@ router = APIRouter(prefix="/programs/{program}")
 def _view(
     span: Literal["cumulative", "daily"] = "cumulative",
     show: Literal["effects", "levels"] = "effects",
-    periods: Annotated[int, Query(ge=0, le=100_000)] = 3,
+    periods: Annotated[int, Query(ge=0, le=100_000)] = 1,
 ) -> MatrixView:
     return MatrixView(span=span, show=show, periods=periods)
 

@@ -1,9 +1,9 @@
-"""A program's parameters, and each one's curve and history."""
+"""A program's parameters, each one's curve and history, and the change freeze."""
 
 from fastapi import APIRouter, Request, Response
 
 from tuner.evidence.response import response
-from tuner.schemas.programs import OBJECTIVE, NewParameter, Pause, When
+from tuner.schemas.programs import OBJECTIVE, Freeze, NewParameter, Pause, When
 from tuner.web.access import Named
 from tuner.web.api import programs as routes
 from tuner.web.pages import figures
@@ -11,15 +11,16 @@ from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
 from tuner.web.pages.visits import Administering, Approving, Reading
 
-router = APIRouter(prefix="/programs/{program}/parameters")
+router = APIRouter(prefix="/programs/{program}")
 
 
-@router.get("")
+@router.get("/parameters")
 def listing(request: Request, call: Reading) -> Response:
-    return render(request, "parameters.html")
+    stations = call.program.stations(call.program.today).stations if call.program.started else []
+    return render(request, "parameters.html", today={one.parameter: one.state for one in stations})
 
 
-@router.post("")
+@router.post("/parameters")
 def register(request: Request, call: Administering, form: Form) -> Response:
     def act() -> Response:
         when = _when(form)
@@ -30,7 +31,7 @@ def register(request: Request, call: Administering, form: Form) -> Response:
     return attempt(request, act, lambda: listing(request, call))
 
 
-@router.get("/{name}")
+@router.get("/parameters/{name}")
 def parameter(request: Request, call: Reading, name: Named, metric: str = OBJECTIVE) -> Response:
     found, one = response(call.home, call.program, name, metric), call.program.parameter(name)
     return render(
@@ -43,7 +44,7 @@ def parameter(request: Request, call: Reading, name: Named, metric: str = OBJECT
     )
 
 
-@router.post("/{name}/pause")
+@router.post("/parameters/{name}/pause")
 def pause(request: Request, call: Approving, name: Named, form: Form) -> Response:
     def act() -> Response:
         paused = routes.pause_parameter(call, name, Pause.model_validate(form))
@@ -52,13 +53,28 @@ def pause(request: Request, call: Approving, name: Named, form: Form) -> Respons
     return attempt(request, act, lambda: parameter(request, call, name))
 
 
-@router.post("/{name}/resume")
+@router.post("/parameters/{name}/resume")
 def resume(request: Request, call: Approving, name: Named, form: Form) -> Response:
     def act() -> Response:
         routes.resume_parameter(call, name, _when(form))
         return go(request, _address(call, name), f"{name} resumes with the next period.")
 
     return attempt(request, act, lambda: parameter(request, call, name))
+
+
+@router.post("/freeze")
+def freeze(request: Request, call: Approving, form: Form) -> Response:
+    def act() -> Response:
+        routes.set_freeze(call, Freeze.model_validate(form))
+        return go(request, f"/programs/{call.name}/parameters")
+
+    return attempt(request, act, lambda: listing(request, call))
+
+
+@router.post("/freeze/lift")
+def lift_freeze(request: Request, call: Administering) -> Response:
+    routes.lift_freeze(call)
+    return go(request, f"/programs/{call.name}/parameters", "The freeze is lifted.")
 
 
 def _when(form: dict[str, str]) -> When:

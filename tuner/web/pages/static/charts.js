@@ -8,17 +8,17 @@
            {type: "region", from, to, hatch}                 a shaded stretch of x
            {type: "rule", x} or {type: "rule", y}
            Any may have a `label` and a `colour`: low, high, current, plus, minus or muted.
-   With `compact: true` there is no legend or cursor, and hardly any axis. */
+   `compact: true` is for the matrix: no legend or cursor, and hardly any axis. */
 
 const DAY = 86_400_000;
-const FONT = "system-ui, sans-serif";
+const FONT = getComputedStyle(document.body).fontFamily;
 const drawn = new Map();
 
 /* Dates are counted in whole days and only ever read in UTC, so the browser's time zone cannot shift them. */
 export const dayOf = (x) => (typeof x === "string" ? Date.parse(x) / DAY : x);
 const dateFormat = (parts) => {
   const format = new Intl.DateTimeFormat("en-GB", { ...parts, timeZone: "UTC" });
-  return (day) => format.format(Math.round(day) * DAY);
+  return (day) => format.format(Math.round(day) * DAY).replace("Sept", "Sep");
 };
 const [dayLabel, monthLabel] = [dateFormat({ day: "numeric", month: "short" }), dateFormat({ month: "short" })];
 const numberFormat = (options) => {
@@ -49,6 +49,7 @@ function padded([min, max], share, log) {
 }
 
 function ranges({ x = {}, y = {} }, layers) {
+  if (x.range && y.range) return [x.range.map(dayOf), y.range];
   const halfBar = (layer) => (layer.width ?? 1) / 2;
   const xs = layers.flatMap((l) => (l.type === "bars" ? l.x.flatMap((at) => [at - halfBar(l), at + halfBar(l)]) : l.x));
   const ys = extent([layers.map((l) => [l.y, l.lower, l.upper]), y.zero === false || y.log ? [] : 0].flat(3));
@@ -66,6 +67,12 @@ function dateTicks([min, max], most) {
   const january = (day) => label === monthLabel && new Date(day * DAY).getUTCMonth() === 0;
   const text = (day) => (january(day) ? String(new Date(day * DAY).getUTCFullYear()) : label(day));
   return { splits: () => kept, values: () => kept.map(text) };
+}
+
+/* To one figure. */
+function roundDown(size) {
+  const unit = 10 ** Math.floor(Math.log10(size));
+  return Math.floor(size / unit) * unit;
 }
 
 function logTicks([min, max], most) {
@@ -92,7 +99,7 @@ const MARKS = {
   region(pen, layer, { X, top, height, px, half }) {
     const [left, right] = [X(dayOf(layer.from) - half), X(dayOf(layer.to) + half)];
     pen.fillStyle = pen.strokeStyle = colour(layer.colour ?? "muted");
-    pen.globalAlpha = layer.hatch ? 0.55 : 0.1;
+    pen.globalAlpha = layer.hatch ? 0.55 : 0.09;
     pen.rect(left, top, Math.max(right - left, px), height);
     if (!layer.hatch) return pen.fill();
     pen.clip();
@@ -103,17 +110,30 @@ const MARKS = {
   rule(pen, layer, { X, Y, top, left, width, height, px }) {
     const [x, y] = layer.x == null ? [left, Y(layer.y)] : [X(layer.x), top];
     pen.fillStyle = pen.strokeStyle = colour(layer.colour ?? "muted");
-    pen.textAlign = "left";
-    pen.textBaseline = "top";
-    pen.font = `${11 * px}px ${FONT}`;
-    if (layer.label) pen.fillText(layer.label, x + 4 * px, y + (2 + 13 * (layer.tier ?? 0)) * px);
-    pen.globalAlpha = 0.6;
+    if (layer.label) {
+      Object.assign(pen, { font: `${11 * px}px ${FONT}`, textBaseline: "top" });
+      const fits = x + 4 * px + pen.measureText(layer.label).width < left + width;
+      pen.textAlign = fits ? "left" : "right";
+      pen.fillText(layer.label, x + (fits ? 4 : -4) * px, y + (2 + 13 * (layer.tier ?? 0)) * px);
+    }
+    pen.globalAlpha = layer.faint ? 0.3 : 0.6;
     if (layer.x == null) segment(pen, x, y, left + width, y);
     else {
       pen.setLineDash([2 * px, 2 * px]);
       segment(pen, x, y, x, top + height);
     }
     pen.stroke();
+  },
+  band(pen, { x, lower, upper }, { X, Y, px }) {
+    pen.globalAlpha = 0.15;
+    for (let first = 0, end = 0; first < x.length; first = ++end) {
+      while (lower[end] != null) end++;
+      if (end === first + 1) pen.fillRect(X(x[first]) - px, Y(upper[first]), 2 * px, Y(lower[first]) - Y(upper[first]));
+      pen.beginPath();
+      for (let i = first; i < end; i++) pen.lineTo(X(x[i]), Y(upper[i]));
+      for (let i = end - 1; i >= first; i--) pen.lineTo(X(x[i]), Y(lower[i]));
+      pen.fill();
+    }
   },
   bars(pen, layer, { X, Y }) {
     const half = 0.44 * (layer.width ?? 1);
@@ -144,11 +164,12 @@ function segment(pen, x0, y0, x1, y1) {
 const paint = (spec, layers) => (plot) => {
   const { ctx: pen, bbox } = plot;
   const [X, Y] = ["x", "y"].map((scale) => (value) => plot.valToPos(value, scale, true));
+  pen.save();
+  pen.beginPath();
+  pen.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+  pen.clip();
   for (const layer of layers) {
     pen.save();
-    pen.beginPath();
-    pen.rect(bbox.left, bbox.top, bbox.width, bbox.height);
-    pen.clip();
     pen.beginPath();
     pen.setLineDash([]);
     pen.lineWidth = uPlot.pxRatio;
@@ -156,30 +177,22 @@ const paint = (spec, layers) => (plot) => {
     MARKS[layer.type](pen, layer, { ...bbox, X, Y, px: uPlot.pxRatio, half: spec.x?.format === "date" ? 0.5 : 0 });
     pen.restore();
   }
+  pen.restore();
 };
 
 /* A day between two gaps has no line, so it gets a dot. */
 const lone = (plot, index) =>
   plot.data[index].flatMap((y, i, all) => (y != null && all[i - 1] === null && all[i + 1] === null ? [i] : []));
 
-function seriesOf(lines, compact) {
-  const [series, bands, places] = [[{}], [], []];
-  for (const line of lines) {
-    const stroke = colour(line.colour);
-    places.push(series.length);
-    series.push({
-      stroke,
-      width: compact ? 1.4 : 2,
-      dash: line.dash ? [4, 2].map((length) => length * uPlot.pxRatio) : [],
-      points: { show: false, filter: lone, size: 4, fill: stroke },
-      ...(line.step && { paths: uPlot.paths.stepped({ align: 1 }) }),
-    });
-    if (line.lower) {
-      bands.push({ series: [series.length + 1, series.length], fill: `${stroke}26` });
-      series.push(...[0, 1].map(() => ({ stroke: "transparent", points: { show: false } })));
-    }
-  }
-  return { series, bands, places };
+function seriesOf(line, compact) {
+  return {
+    stroke: colour(line.colour),
+    width: !compact ? 2 : line.x.length > 120 ? 1 : 1.5,
+    dash: line.dash ? [4, 2].map((length) => length * uPlot.pxRatio) : [],
+    pxAlign: false,
+    points: { show: false, filter: lone, size: 4, fill: colour(line.colour) },
+    ...(line.step && { paths: uPlot.paths.stepped({ align: 1 }) }),
+  };
 }
 
 function legendOf(layers) {
@@ -204,13 +217,12 @@ function render(element) {
   of("rule").filter((rule) => rule.label && rule.x != null).forEach((rule, tier) => (rule.tier ??= tier));
   const lines = of("line");
   const [xRange, yRange] = ranges(spec, layers);
-  const { series, bands, places } = seriesOf(lines, compact);
-  const tables = lines.map((line) => [line.x, line.y, ...(line.lower ? [line.lower, line.upper] : [])]);
+  const bands = lines.filter((line) => line.lower).map((line) => ({ ...line, type: "band" }));
   const { legend, readouts, at } = legendOf(layers);
   const readOut = ({ cursor: { idx }, data }) => {
     at.textContent = idx == null || !lines.length ? "" : FORMATS[x.format ?? "number"](data[0][idx]);
     lines.forEach((line, i) => {
-      const value = data[places[i]][idx];
+      const value = data[i + 1][idx];
       readouts.get(line)?.replaceChildren(value == null ? "" : FORMATS[y.format ?? "number"](value));
     });
   };
@@ -219,12 +231,13 @@ function render(element) {
   state.width = element.clientWidth;
   const height = element.clientHeight - (compact ? 0 : legend.offsetHeight);
   const zero = yRange[0] < 0 && yRange[1] > 0 ? [{ type: "rule", y: 0 }] : [];
-  const few = { size: 38, gap: 2, space: 24, font: `10px ${FONT}`, grid: { show: false } };
-  if (y.format !== "percent") few.values = (_, ticks) => ticks.map(brief);
+  const few = { size: 40, gap: 2, space: 24, font: `10px ${FONT}`, grid: { show: false } };
+  if (y.format === "percent") few.splits = () => [-roundDown(yRange[1]), 0, roundDown(yRange[1])];
+  else few.values = (_, ticks) => ticks.map(brief);
   const options = {
     width: state.width,
     height,
-    padding: compact ? [5, 0, 5, 0] : [10, 12, 0, 0],
+    padding: compact ? [6, 0, 6, 0] : [10, 12, 0, 0],
     legend: { show: false },
     cursor: { show: !compact, y: false, drag: { x: false }, points: { show: false } },
     scales: {
@@ -233,17 +246,17 @@ function render(element) {
     },
     axes: [
       axis(x, xRange, Math.ceil(state.width / 90), { show: !compact, size: 28, grid: { show: false } }),
-      axis(y, yRange, 4, compact ? few : { size: 58, space: 40 }),
+      axis(y, yRange, 4, compact ? few : { size: 58, space: 32 }),
     ],
-    series: lines.length ? series : [{}, {}],
-    bands,
+    series: [{}, ...(lines.length ? lines.map((line) => seriesOf(line, compact)) : [{}])],
     hooks: {
-      drawAxes: [paint(spec, [...of("region"), ...zero, ...of("bars", "rule")])],
+      drawAxes: [paint(spec, [...of("region"), ...bands, ...zero, ...of("bars", "rule")])],
       draw: [paint(spec, of("points"))],
       setCursor: compact ? [] : [readOut],
     },
   };
-  state.plot = new uPlot(options, lines.length ? uPlot.join(tables) : [xRange, [null, null]], element);
+  const data = lines.length ? uPlot.join(lines.map((line) => [line.x, line.y])) : [xRange, [null, null]];
+  state.plot = new uPlot(options, data, element);
 }
 
 const resized = new ResizeObserver((entries) => {
@@ -252,21 +265,26 @@ const resized = new ResizeObserver((entries) => {
   }
 });
 
-/* It is drawn once it has a width, so one inside a closed <details> costs nothing. */
+const appearing = new IntersectionObserver(
+  (entries) => entries.forEach(({ target, isIntersecting }) => resized[isIntersecting ? "observe" : "unobserve"](target)),
+  { rootMargin: "2000px" },
+);
+
+/* It is drawn once it nears the screen, and again whenever its width changes. */
 export function draw(element, spec) {
   drawn.set(element, { spec });
-  resized.observe(element);
+  appearing.observe(element);
 }
 
-function redraw() {
+function redraw(all) {
   palette = {};
-  for (const element of drawn.keys()) if (element.clientWidth) render(element);
+  for (const [element, { plot }] of drawn) if ((all || plot) && element.clientWidth) render(element);
 }
 
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => redraw(false));
 for (const event of ["beforeprint", "afterprint"]) {
   addEventListener(event, () => {
     document.documentElement.classList.toggle("paper", event === "beforeprint");
-    redraw();
+    redraw(true);
   });
 }

@@ -18,10 +18,10 @@ function chartOf(matrix, cell, compact, shared) {
     const band = effects && { lower: edge(-1), upper: edge(1) };
     return { type: "line", label: bucket, colour: bucket, dash: bucket === "low", x, y: broken(y), ...band };
   });
-  const reach = 1.15 * ((shared.scale && matrix.reach[cell.metric]) || ownReach(cell));
+  const reach = 1.15 * ((shared.scale && matrix.reach[cell.metric]) || ownReach(cell, compact ? 0.97 : 1));
   const marks = matrix.periods.flatMap(({ number, starts_on, measured_from }) => [
     { type: "region", from: starts_on, to: dayOf(measured_from) - 1, empty: measured_from === starts_on },
-    { type: "rule", x: dayOf(starts_on) - 0.5, label: compact ? "" : `${number}`, tier: 0 },
+    { type: "rule", x: dayOf(starts_on) - 0.5, label: compact ? "" : `${number}`, tier: 0, faint: true },
   ]);
   const excluded = matrix.excluded.map((day) => ({ type: "region", hatch: true, from: day, to: day }));
   return {
@@ -32,10 +32,11 @@ function chartOf(matrix, cell, compact, shared) {
   };
 }
 
-/* Every point of the lines fits. The bands of a period's first days may not. */
-function ownReach(cell) {
+/* The size that holds a share of the days. A small cell lets the noisiest run off its edge. */
+function ownReach(cell, share) {
   const sizes = Object.values(cell.lines).flatMap(({ y, se }) => y.map((one, i) => Math.abs(one) + (se?.[i] ?? 0)));
-  return sizes.reduce((a, b) => Math.max(a, b), 0);
+  const known = Float64Array.from(sizes.filter(Boolean)).sort();
+  return known[Math.ceil(share * known.length) - 1];
 }
 
 function explain(element, reason) {
