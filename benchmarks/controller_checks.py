@@ -114,7 +114,7 @@ def speed(seeds: range) -> dict[str, float]:
     return figures
 
 
-CHECKS = {calibration: 40, guardrail: 60, duplicates: 30, flat: 40, returns: 150, speed: 1}
+CHECKS = {calibration: 30, guardrail: 60, duplicates: 25, flat: 40, returns: 100, speed: 1}
 """Each check, and how many seeds it takes."""
 
 

@@ -13,7 +13,8 @@ MINIMUM_GAIN = 0.01
 """In standard errors of a bucket's mean."""
 CAUTION = 0.1
 """Of two values with like means, prefer the surer: take off this many standard deviations."""
-MINIMUM_CHANCE = 0.5
+SHOWN = 0.05
+"""A parameter has shown that it matters once the chance that it does nothing is under this."""
 
 
 def adaptive(situation: Situation) -> Proposal:
@@ -34,6 +35,8 @@ def _options(beliefs: Beliefs, index: int) -> Options:
     values = tried_values(beliefs, index)[: 1 if np.isnan(noise) else None]
     effects = beliefs.effects(index, values)
     gains = effects.mean(axis=1) - CAUTION * effects.std(axis=1)
-    gains = np.where((effects > 0).mean(axis=1) < MINIMUM_CHANCE, np.minimum(gains, 0.0), gains)
+    if beliefs.surface().inert.min() > SHOWN:
+        # Perhaps nothing here matters. Long shots would then only make values wander.
+        gains = np.where((effects > 0).mean(axis=1) < 0.5, np.minimum(gains, 0.0), gains)
     gains[1:] -= MINIMUM_GAIN * noise
     return Options(values, gains)

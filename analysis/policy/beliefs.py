@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from analysis.policy.readings import gather
 from analysis.policy.side_effects import fit_side_effects
 from analysis.policy.situation import Situation
 
-SHARED = 1.5
+SHARED = 0.7
 """The errors of any two of P stations correlate by this over P."""
 Z95 = 1.96
 
@@ -53,6 +54,11 @@ class Surface:
     """[P, P]: γ for choosing a joint move, from the clear pairs and the overlap."""
     noise: Floats
     """[P]: the standard error of a bucket's mean in the next period. NaN if never measured."""
+
+    @cached_property
+    def inert(self) -> Floats:
+        """[P]: the probability that a parameter does nothing."""
+        return np.asarray((~self.curves.any(axis=2)).mean(axis=1))
 
 
 class Beliefs:

@@ -19,7 +19,7 @@ RESIDUAL = 0.15 * wiggles(0.25)
 DRIFTS = np.array([0.002, 0.015, 0.05]) * 2 / REACH**2
 """The change of slope when a parabola's peak wanders by these shares of the range in a month."""
 DRIFT_PRIORS = np.array([[0.97, 0.025, 0.005], [0.6, 0.3, 0.1], [0.1, 0.8, 0.1], [0.1, 0.3, 0.6]])
-DRIFT_BELIEF = np.array([0.75, 0.15, 0.07, 0.03])
+DRIFT_BELIEF = np.array([0.6, 0.2, 0.16, 0.04])
 DISTANCES = np.array([0.015, 0.07, 0.15, 0.25, 0.55])
 """Candidates for the typical distance from a starting value to its peak."""
 DISTANCE_BELIEF = np.array([0.1, 0.15, 0.45, 0.2, 0.1])

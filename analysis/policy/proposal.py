@@ -59,7 +59,7 @@ def describe(
         low, current, high = effects.mean(axis=1) + tilts[i] * grid.places(new, i)
         nearby = spline_weights(grid.current[i] + np.linspace(-REACH, REACH, 5)) @ surface.curves[i].T
         importance = float(np.ptp(nearby, axis=0).mean())
-        inert = float((~surface.curves[i].any(axis=1)).mean())
+        inert = float(surface.inert[i])
         days = sum(p.days for p in situation.history if np.isfinite(p.effect[i, 0]).any())
         negligible = float((np.ptp(surface.curves[i], axis=1) < noise).mean())
 
