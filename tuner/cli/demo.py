@@ -89,6 +89,7 @@ def _tune(client: "Client", months: int, seed: int) -> "Month":
     before = product.START
     with output.progress() as bar:
         for month in bar.track(year.tune(client, months, seed), months, description="Simulating"):
+            bar.stop()  # or the line would be printed onto the bar
             cells = [
                 ("·" if month.values[name] == before[name] else output.number(month.values[name])).rjust(width)
                 for name, width in widths.items()
@@ -102,6 +103,7 @@ def _tune(client: "Client", months: int, seed: int) -> "Month":
             if month.paused:
                 output.say(f"      A guardrail's alarm paused {', '.join(month.paused)} until the approval.", "yellow")
             before = month.values
+            bar.start()
     return month
 
 
