@@ -3,9 +3,9 @@
 from analysis.policy.guardrails import GuardrailTotal
 from analysis.policy.situation import Situation
 
-FIXED = "Hold at {:g}: this parameter is not being tuned."
-UNGUARDED = "Hold at {:g}: the guardrail on {} has no reading for this parameter, so a move cannot be checked."
-UNMEASURED = "Hold at {:g}: there is no reading yet."
+FIXED = "Hold at {:.10g}: this parameter is not being tuned."
+UNGUARDED = "Hold at {:.10g}: the guardrail on {} has no reading for this parameter, so a move cannot be checked."
+UNMEASURED = "Hold at {:.10g}: there is no reading yet."
 
 
 def percent(fraction: float) -> str:
@@ -19,8 +19,8 @@ def percent(fraction: float) -> str:
 
 def action(old: float, new: float) -> str:
     if new == old:
-        return f"Hold at {old:g}"
-    return f"{'Raise' if new > old else 'Lower'} from {old:g} to {new:g}"
+        return f"Hold at {old:.10g}"
+    return f"{'Raise' if new > old else 'Lower'} from {old:.10g} to {new:.10g}"
 
 
 def moved(old: float, new: float, gain: float, probability: float) -> str:
@@ -30,21 +30,25 @@ def moved(old: float, new: float, gain: float, probability: float) -> str:
 
 def held(value: float, inert: float, importance: float) -> str:
     if inert > 0.5:
-        return f"Hold at {value:g}: no effect has shown, and the chance that it has none is {min(inert, 0.99):.0%}."
+        return f"Hold at {value:.10g}: no effect has shown, and the chance that it has none is {min(inert, 0.99):.0%}."
     return (
-        f"Hold at {value:g}: no value tried so far promises a worthwhile gain, "
+        f"Hold at {value:.10g}: no value tried so far promises a worthwhile gain, "
         f"and nearby values change the objective by up to about {percent(importance)}."
     )
 
 
 def limited(situation: Situation, old: float, new: float, wanted: float, total: GuardrailTotal) -> str:
+    """`total` is the guardrail's at the values that would have been best for the objective."""
     guardrail = total.guardrail
-    noise = guardrail.direction * total.total.mean <= guardrail.limit
+    if new != old and (new - old) * (wanted - old) <= 0:
+        opening = f"{action(old, new)} for a guardrail's sake: otherwise"
+    else:
+        opening = f"{action(old, new)}: {wanted:.10g} looks better for the objective, but"
+    harm = f"{'rise' if guardrail.direction > 0 else 'drop'} in {situation.metrics[guardrail.metric]}"
+    aside = " (only noise blocks this: the best estimate is within the limit)" if total.noise_only else ""
     return (
-        f"{action(old, new)}: {wanted:g} looks better for the objective, but the total "
-        f"{'rise' if guardrail.direction > 0 else 'drop'} in {situation.metrics[guardrail.metric]} could then "
-        f"reach {percent(total.bound)}, past its limit of {percent(guardrail.limit)}"
-        f"{' (only noise blocks this: the best estimate is within the limit)' if noise else ''}."
+        f"{opening} the total {harm} could reach {percent(total.bound)}, "
+        f"past its limit of {percent(guardrail.limit)}{aside}."
     )
 
 
@@ -54,5 +58,5 @@ def side_won(old: float, new: float, effect: float, margin: float) -> str:
 
 def no_side_won(value: float, widened: bool) -> str:
     if widened:
-        return f"Hold at {value:g} and widen the steps: neither side differed significantly."
-    return f"Hold at {value:g}: neither side did significantly better."
+        return f"Hold at {value:.10g} and widen the steps: neither side differed significantly."
+    return f"Hold at {value:.10g}: neither side did significantly better."
