@@ -22,7 +22,7 @@ from tests.service import TOKEN, Service, days, unit_ids
 FIRST = date(2026, 1, 2)
 SCREEN_IS_DRAWN = """() => {
   const box = document.querySelector(".matrix").getBoundingClientRect();
-  const seen = [...document.querySelectorAll(".plot")].filter((plot) => {
+  const seen = [...document.querySelectorAll(".matrix td a")].filter((plot) => {
     const { top, bottom, left, right } = plot.getBoundingClientRect();
     return bottom > Math.max(box.top, 0) + 1 && top < Math.min(box.bottom, innerHeight) - 1
       && right > box.left + 1 && left < box.right - 1;
@@ -88,11 +88,12 @@ def main():
         with serving(home) as service, chromium() as browser:
             page = browser.new_page(base_url=str(service.http.base_url), viewport={"width": 1440, "height": 900})
             page.goto(service.post("/sign-in-links")["path"] + "?next=/new-program")
-            page.wait_for_url("/new-program")
+            page.wait_for_url("/new-program", wait_until="networkidle")
             timed(page, "First view", lambda: page.goto("/programs/feed?periods=0"))
             timed(page, "Again", lambda: page.goto("/programs/feed?periods=0"))
+            timed(page, "Latest period", lambda: page.goto("/programs/feed"))
             timed(page, "Daily", lambda: page.goto("/programs/feed?periods=0&span=daily"))
-            timed(page, "Jump to the last row", page.locator(".plot").last.scroll_into_view_if_needed)
+            timed(page, "Jump to the last row", page.locator(".matrix td a").last.scroll_into_view_if_needed)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,24 @@ from collections.abc import Sequence
 
 import typer
 
-from tuner.cli import access, data, demo, evidence, output, parameters, programs, reviews, serve
+from tuner.cli import (
+    abtests,
+    access,
+    data,
+    demo,
+    evidence,
+    forecasts,
+    judging,
+    output,
+    parameters,
+    programs,
+    returns,
+    reviews,
+    serve,
+    site,
+    table_returns,
+    webhooks,
+)
 from tuner.errors import TunerError
 
 app = typer.Typer(
@@ -17,7 +34,23 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (demo, serve, programs, parameters, data, evidence, reviews, access):
+for module in (
+    demo,
+    serve,
+    site,
+    programs,
+    parameters,
+    data,
+    evidence,
+    reviews,
+    access,
+    returns,
+    judging,
+    abtests,
+    forecasts,
+    table_returns,
+    webhooks,
+):
     app.add_typer(module.commands)
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tuner.cli import output
+from tuner.cli import output, site
 from tuner.errors import Conflict
 
 if TYPE_CHECKING:
@@ -55,13 +55,14 @@ def demo(
         server = Server(Settings.model_construct(home=folder, rehearse=EVE), listener)
         token = tokens.issue_admin(server.home, only_if_none=False)
         stack.enter_context(server.in_background())
-        last = _tune(stack.enter_context(Client(server.url, token)), months, seed)
+        client = stack.enter_context(Client(server.url, token))
+        last = _tune(client, months, seed)
         _print_truth(last)
         if home:
             output.say(f"The simulated home is kept. Serve it with: tuner serve --home {shlex.quote(str(home))}")
             output.say(f"Its admin token is {token}")
         if serve:
-            _invite(server.url, token, last.review.id)
+            _invite(client, token, last.review.id)
             _wait_for_interrupt()
 
 
@@ -122,19 +123,20 @@ def _print_truth(last: "Month") -> None:
     output.say("The service saw only noisy rows. It was not told that tie_breaker does nothing.", "dim")
 
 
-def _invite(url: str, token: str | None, review_id: int) -> None:
+def _invite(client: "Client", token: str | None, review_id: int) -> None:
     from tuner.demo.year import NAME
 
     tuner = "tuner" if shutil.which("tuner") else f"{shlex.quote(sys.executable)} -m tuner"
     typer.echo(
-        f"\nServing the simulated product at {url}. In another terminal, try:\n\n"
-        f"  export TUNER_URL={url}\n"
+        f"\nServing the simulated product at {client.url}. In another terminal, try:\n\n"
+        f"  export TUNER_URL={client.url}\n"
         f"  export TUNER_TOKEN={token}\n"
         f"  {tuner} reviews show {NAME}\n"
         f"  {tuner} interactions {NAME}\n"
-        f"  {tuner} reviews approve {NAME} {review_id}\n\n"
-        "Press Ctrl+C to stop."
+        f"  {tuner} reviews approve {NAME} {review_id}\n"
     )
+    site.show(client, f"/programs/{NAME}")
+    typer.echo("\nPress Ctrl+C to stop.")
 
 
 def _wait_for_interrupt() -> None:

@@ -43,7 +43,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the service, creating or migrating its home."""
-    from tuner.programs import tokens
+    from tuner.programs import passes, tokens
     from tuner.server import Server, listen
 
     settings = settings_from(home=home, rehearse=rehearse)
@@ -53,6 +53,8 @@ def serve(
         if token := tokens.issue_admin(server.home, only_if_none=True):
             typer.echo("This admin token is shown only once. `tuner admin-token` replaces a lost one.")
             typer.echo(f"  export TUNER_URL={server.url}\n  export TUNER_TOKEN={token}")
+            typer.echo("Sign in with this link, which works once within an hour. `tuner open` makes another.")
+            typer.echo(f"  {server.url}{passes.link_path(server.home, tokens.digest(token))}")
         server.run()
 
 

@@ -10,8 +10,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel
 
 from tuner.client import uploads
-from tuner.client.connection import Connection, path_of, quoted
+from tuner.client.abtests import ABTests
+from tuner.client.connection import Connection, Day, as_day, as_frame, path_of, quoted
+from tuner.client.forecasts import Forecasts
+from tuner.client.judging import Judging
+from tuner.client.returns import Returns
 from tuner.client.uploads import Progress, Rows
+from tuner.client.webhooks import Webhooks
 from tuner.errors import InvalidInput
 from tuner.schemas import access, data, evidence
 from tuner.schemas import programs as setup
@@ -22,12 +27,11 @@ if TYPE_CHECKING:
 
 __all__ = ["Client"]
 
-Day = date | str
 Names = str | Sequence[str]
 Values = Mapping[str, float] | None
 
 
-class Client(Connection):
+class Client(Webhooks, Forecasts, ABTests, Judging, Returns):
     """`Client(url, token)`, by default from TUNER_URL and TUNER_TOKEN. Failures raise the classes of `tuner.errors`."""
 
     # Programs and parameters
@@ -50,6 +54,13 @@ class Client(Connection):
         """Create or update a program with its parameters. A tuned value is never reset."""
         path = path_of(dict(wanted).get("name", ""))
         return self.call(setup.Applied, "PUT", path, wanted, dry_run=dry_run, when=_when(tomorrow))
+
+    def freeze(self, program: str, until: Day, note: str = "") -> setup.Program:
+        """Block every change but pausing, through the given day."""
+        return self.call(setup.Program, "PUT", path_of(program, "freeze"), {"until": as_day(until), "note": note})
+
+    def lift_freeze(self, program: str) -> setup.Program:
+        return self.call(setup.Program, "DELETE", path_of(program, "freeze"))
 
     def parameters(self, program: str) -> list[setup.Parameter]:
         return self.read(setup.Parameters, program, "parameters").parameters
@@ -75,8 +86,8 @@ class Client(Connection):
     # What is served
 
     def stations(self, program: str, day: Day | None = None) -> pd.DataFrame:
-        found = self.read(setup.Stations, program, "stations", date=day and _day(day))
-        return _flat(setup.Station, found.stations, found)
+        found = self.read(setup.Stations, program, "stations", date=day and as_day(day))
+        return as_frame(setup.Station, found.stations, found)
 
     def periods(self, program: str) -> list[setup.Stations]:
         return self.read(setup.Periods, program, "periods").periods
@@ -113,33 +124,33 @@ class Client(Connection):
 
     def days(self, program: str) -> pd.DataFrame:
         found = self.read(data.DataDays, program, "days")
-        return _flat(data.DataDay, found.days, found)
+        return as_frame(data.DataDay, found.days, found)
 
     def exclude_day(self, program: str, day: Day, note: str = "") -> data.DataDays:
-        return self.call(data.DataDays, "POST", path_of(program, "days", _day(day), "exclude"), {"note": note})
+        return self.call(data.DataDays, "POST", path_of(program, "days", as_day(day), "exclude"), {"note": note})
 
     def include_day(self, program: str, day: Day) -> data.DataDays:
-        return self.call(data.DataDays, "POST", path_of(program, "days", _day(day), "include"))
+        return self.call(data.DataDays, "POST", path_of(program, "days", as_day(day), "include"))
 
     def delete_days(self, program: str, first: Day, last: Day) -> data.DataDays:
-        return self.call(data.DataDays, "DELETE", path_of(program, "days"), first=_day(first), last=_day(last))
+        return self.call(data.DataDays, "DELETE", path_of(program, "days"), first=as_day(first), last=as_day(last))
 
     # Evidence
 
     def estimates(self, program: str, period: int | None = None) -> pd.DataFrame:
         found = self.read(evidence.Estimates, program, "estimates", period=period)
-        return _flat(evidence.EstimateRow, found.estimates, found)
+        return as_frame(evidence.EstimateRow, found.estimates, found)
 
     def trajectories(
         self, program: str, parameter: str | None = None, metric: str | None = None, period: int | None = None
     ) -> pd.DataFrame:
         query = {"parameter": parameter, "metric": metric, "period": period}
         found = self.read(evidence.Trajectories, program, "trajectories", **query)
-        return _flat(evidence.TrajectoryRow, found.rows, found)
+        return as_frame(evidence.TrajectoryRow, found.rows, found)
 
     def interactions(self, program: str, metric: str | None = None, period: int | None = None) -> pd.DataFrame:
         found = self.read(evidence.Interactions, program, "interactions", metric=metric, period=period)
-        return _flat(evidence.Interaction, found.interactions, found)
+        return as_frame(evidence.Interaction, found.interactions, found)
 
     def interaction_table(
         self, program: str, first: str, second: str, metric: str | None = None, period: int | None = None
@@ -164,7 +175,7 @@ class Client(Connection):
 
     def moves(self, program: str, review_id: int) -> pd.DataFrame:
         found = self.review(program, review_id)
-        return _flat(deciding.Move, found.moves, found)
+        return as_frame(deciding.Move, found.moves, found)
 
     def preview(
         self, program: str, review_id: int, *, except_: Names = (), substitute: Values = None
@@ -197,28 +208,27 @@ class Client(Connection):
     def issue_token(self, program: str, name: str, role: str) -> access.IssuedToken:
         return self.call(access.IssuedToken, "POST", path_of(program, "tokens"), {"name": name, "role": role})
 
+    def sign_in_link(self) -> str:
+        """An address that signs one browser in as this token."""
+        return self.url + self.call(access.SignInLink, "POST", "sign-in-links").path
+
     def revoke_token(self, program: str, token_id: int) -> access.Token:
         return self.call(access.Token, "DELETE", path_of(program, "tokens", token_id))
 
     def audit(self, program: str, limit: int | None = None, before: int | None = None) -> pd.DataFrame:
         found = self.read(access.Audit, program, "audit", limit=limit, before=before)
-        return _flat(access.AuditEntry, found.entries, found)
+        return as_frame(access.AuditEntry, found.entries, found)
 
     def clock(self) -> access.Clock:
         return self.call(access.Clock, "GET", "clock")
 
     def set_clock(self, today: Day) -> access.Clock:
         """Move a rehearsal's clock forward. Returns when everything due has run."""
-        return self.call(access.Clock, "POST", "clock", {"today": _day(today)})
+        return self.call(access.Clock, "POST", "clock", {"today": as_day(today)})
 
 
 def _when(tomorrow: bool) -> setup.When:
     return "tomorrow" if tomorrow else "next_approval"
-
-
-def _day(day: Day) -> str:
-    """A Timestamp from one of the tables counts as its date."""
-    return f"{day:%Y-%m-%d}" if isinstance(day, date) else day
 
 
 def _amendments(except_: Names, substitute: Values) -> dict[str, Any]:
@@ -226,9 +236,3 @@ def _amendments(except_: Names, substitute: Values) -> dict[str, Any]:
         "except": [except_] if isinstance(except_, str) else list(except_),
         "substitute": {} if substitute is None else dict(substitute),
     }
-
-
-def _flat(kind: type[BaseModel], rows: Sequence[BaseModel], report: BaseModel) -> pd.DataFrame:
-    from tuner.client.frames import flat
-
-    return flat(kind, rows, report)

@@ -31,6 +31,11 @@ class Tokens(Output):
     tokens: list[Token]
 
 
+class SignInLink(Output):
+    path: str
+    url: str
+
+
 class AuditEntry(Output):
     id: int
     at: str

@@ -7,16 +7,11 @@ from fastapi import APIRouter, Depends, Query, Request
 from tuner.evidence import matrix, response
 from tuner.programs import passes
 from tuner.schemas import plots as api
-from tuner.schemas.base import Output
+from tuner.schemas.access import SignInLink
 from tuner.schemas.programs import OBJECTIVE
 from tuner.web.access import Named, Reading, SignedIn, bearer
 
 router = APIRouter(tags=["pages"])
-
-
-class SignInLink(Output):
-    path: str
-    url: str
 
 
 @router.get("/programs/{program}/matrix")

@@ -5,10 +5,23 @@ from pathlib import Path
 from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from tuner.web.pages import data, failures, interactions, matrix, parameters, programs, reviews, signin
+from tuner.web.pages import (
+    abtests,
+    data,
+    failures,
+    forecasts,
+    interactions,
+    judging,
+    matrix,
+    parameters,
+    programs,
+    returns,
+    reviews,
+    signin,
+)
 from tuner.web.pages.forms import check_csrf
 
-MODULES = (signin, programs, matrix, parameters, reviews, interactions, data)
+MODULES = (signin, programs, matrix, parameters, reviews, interactions, data, returns, judging, abtests, forecasts)
 
 
 def install(app: FastAPI) -> None:

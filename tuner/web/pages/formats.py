@@ -2,6 +2,8 @@
 
 import datetime
 
+from tuner.schemas.evidence import Effect
+
 NONE = "–"
 
 
@@ -43,6 +45,11 @@ def day(date: datetime.date | None) -> str:
 
 def count(how_many: int, noun: str) -> str:
     return f"{how_many:,} {noun}{'' if how_many == 1 else 's'}"
+
+
+def clear(effect: Effect | None) -> bool:
+    """Whether its interval leaves out zero. Templates ask `effect is clear`."""
+    return effect is not None and not effect.interval[0] <= 0 <= effect.interval[1]
 
 
 FILTERS = {one.__name__: one for one in (percent, chance, interval, number, value, day, count)}

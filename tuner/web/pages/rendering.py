@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from tuner.schemas.access import Role
 from tuner.schemas.programs import OBJECTIVE
 from tuner.web.access import ProgramCall
-from tuner.web.pages.formats import FILTERS
+from tuner.web.pages.formats import FILTERS, clear
 from tuner.web.pages.visits import cookie_name, csrf_of, session_of, set_cookie
 
 NAVIGATION: list[tuple[str, str, tuple[Role, ...]]] = [
@@ -19,6 +19,10 @@ NAVIGATION: list[tuple[str, str, tuple[Role, ...]]] = [
     ("Parameters", "/parameters", ("read",)),
     ("Reviews", "/reviews", ("read",)),
     ("Interactions", "/interactions", ("read",)),
+    ("Returns", "/returns", ("read",)),
+    ("Segments", "/segments", ("read",)),
+    ("A/B tests", "/tests", ("read",)),
+    ("Forecasts", "/forecasts", ("read",)),
     ("Data", "/data", ("read", "ingest")),
     ("Connect", "/connect", ("read", "ingest")),
     ("Audit log", "/audit", ("read",)),
@@ -40,6 +44,7 @@ templates = Environment(
     lstrip_blocks=True,
 )
 templates.filters |= FILTERS
+templates.tests["clear"] = clear
 
 
 def render(request: Request, template: str, **context: Any) -> Response:

@@ -118,10 +118,8 @@ const MARKS = {
     }
     pen.globalAlpha = layer.faint ? 0.3 : 0.6;
     if (layer.x == null) segment(pen, x, y, left + width, y);
-    else {
-      pen.setLineDash([2 * px, 2 * px]);
-      segment(pen, x, y, x, top + height);
-    }
+    else segment(pen, x, y, x, top + height);
+    if (layer.x != null && !layer.faint) pen.setLineDash([2 * px, 2 * px]);
     pen.stroke();
   },
   band(pen, { x, lower, upper }, { X, Y, px }) {
@@ -208,7 +206,7 @@ function legendOf(layers) {
   return { legend, readouts, at: legend.appendChild(document.createElement("b")) };
 }
 
-function render(element) {
+function render(element, size) {
   const state = drawn.get(element);
   const { spec } = state;
   const { x = {}, y = {}, compact } = spec;
@@ -228,8 +226,8 @@ function render(element) {
   };
   state.plot?.destroy();
   element.replaceChildren(...(compact ? [] : [legend]));
-  state.width = element.clientWidth;
-  const height = element.clientHeight - (compact ? 0 : legend.offsetHeight);
+  state.width = size.width;
+  const height = size.height - (compact ? 0 : legend.offsetHeight);
   const zero = yRange[0] < 0 && yRange[1] > 0 ? [{ type: "rule", y: 0 }] : [];
   const few = { size: 40, gap: 2, space: 24, font: `10px ${FONT}`, grid: { show: false } };
   if (y.format === "percent") few.splits = () => [-roundDown(yRange[1]), 0, roundDown(yRange[1])];
@@ -260,8 +258,8 @@ function render(element) {
 }
 
 const resized = new ResizeObserver((entries) => {
-  for (const { target } of entries) {
-    if (target.clientWidth && target.clientWidth !== drawn.get(target).width) render(target);
+  for (const { target, contentRect: size } of entries) {
+    if (size.width && Math.abs(size.width - drawn.get(target).width) >= 1) render(target, size);
   }
 });
 
@@ -272,13 +270,14 @@ const appearing = new IntersectionObserver(
 
 /* It is drawn once it nears the screen, and again whenever its width changes. */
 export function draw(element, spec) {
-  drawn.set(element, { spec });
+  drawn.set(element, { spec, width: 0 });
   appearing.observe(element);
 }
 
 function redraw(all) {
   palette = {};
-  for (const [element, { plot }] of drawn) if ((all || plot) && element.clientWidth) render(element);
+  const wanted = [...drawn].filter(([, { plot }]) => all || plot).map(([one]) => [one, one.getBoundingClientRect()]);
+  for (const [element, size] of wanted) if (size.width) render(element, size);
 }
 
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => redraw(false));
