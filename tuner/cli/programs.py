@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tuner.cli import output, parameters
-from tuner.cli.options import Json, Program, Tomorrow, Yes, connect
+from tuner.cli.options import Json, Note, Program, Tomorrow, Yes, connect
 from tuner.errors import InvalidInput, TooLarge, explain
 
 if TYPE_CHECKING:
@@ -159,3 +159,22 @@ def assign(program: Program, unit_id: Annotated[str, typer.Argument(metavar="UNI
         return output.as_json(found)
     rows = [(name, found.buckets.get(name), output.number(value)) for name, value in found.values.items()]
     return output.table(["Parameter", "Bucket", ">Value"], rows)
+
+
+@commands.command()
+def freeze(
+    program: Program,
+    until: Annotated[str, typer.Argument(metavar="DATE", help="The last frozen day.")],
+    note: Note = "",
+    json: Json = False,
+) -> None:
+    """Block every change but pausing, through a date."""
+    frozen = connect().freeze(program, until, note)
+    return output.as_json(frozen) if json else output.say(f"{program} is frozen through {frozen.frozen_until}.")
+
+
+@commands.command()
+def unfreeze(program: Program, json: Json = False) -> None:
+    """Lift a change freeze."""
+    thawed = connect().lift_freeze(program)
+    return output.as_json(thawed) if json else output.say(f"{program} is not frozen.")

@@ -2,7 +2,9 @@
 
 import os
 import re
-from typing import Any, Self, TypeVar
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -12,6 +14,10 @@ from pydantic_core import to_json
 from tuner.errors import InvalidInput, TunerError, Unauthenticated, Unavailable
 from tuner.schemas.base import NAME_PATTERN, Problem
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Day = date | str
 Model = TypeVar("Model", bound=BaseModel)
 DEFAULT_URL = "http://127.0.0.1:8000"
 ERRORS = {kind.status: kind for kind in TunerError.__subclasses__()} | {TunerError.status: TunerError}
@@ -28,6 +34,17 @@ def path_of(*steps: object) -> str:
 def quoted(unit_id: str) -> str:
     """Dots too, or `..` would be resolved before it is sent."""
     return quote(unit_id, safe="").replace(".", "%2E")
+
+
+def as_day(day: Day) -> str:
+    """A Timestamp from one of the tables counts as its date."""
+    return f"{day:%Y-%m-%d}" if isinstance(day, date) else day
+
+
+def as_frame(kind: type[BaseModel], rows: Sequence[BaseModel], report: BaseModel) -> "pd.DataFrame":
+    from tuner.client.frames import flat
+
+    return flat(kind, rows, report)
 
 
 class Connection:

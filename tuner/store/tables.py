@@ -150,3 +150,32 @@ class DeliveryRow(SQLModel, table=True):
     next_try_at: str | None
     """None once it is delivered."""
     last_error: str | None = None
+
+
+class TestRow(Owned, table=True):
+    """One ordinary A/B test that a team imported."""
+
+    __tablename__ = "ab_test"
+    __table_args__ = (UniqueConstraint("program_id", "name", name="one_test"),)
+    name: str
+    imported_at: str
+    rows: list[dict[str, Any]] = Field(sa_type=JSON)
+
+
+class Remark(Owned):
+    """Something a person recorded about a parameter or a test."""
+
+    kind: str
+    subject: str
+    author: str
+    at: str
+    date: datetime.date
+    body: dict[str, Any] = Field(sa_type=JSON)
+
+
+class NoteRow(Remark, table=True):
+    __tablename__ = "note"
+
+
+class ForecastRow(Remark, table=True):
+    __tablename__ = "forecast"

@@ -5,7 +5,19 @@ from typing import Any
 from fastapi import APIRouter
 
 from tuner.schemas.base import Problem
-from tuner.web.api import access, data, evidence, plots, programs, reviews, webhooks
+from tuner.web.api import (
+    abtests,
+    access,
+    data,
+    evidence,
+    forecasts,
+    judging,
+    plots,
+    programs,
+    returns,
+    reviews,
+    webhooks,
+)
 from tuner.web.problems import MEDIA_TYPE
 
 _PROBLEM = {
@@ -14,5 +26,5 @@ _PROBLEM = {
 }
 PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
 router = APIRouter(prefix="/api/v1", responses=PROBLEMS)
-for part in (programs, data, evidence, plots, reviews, webhooks, access):
+for part in (forecasts, abtests, judging, returns, programs, data, evidence, plots, reviews, webhooks, access):
     router.include_router(part.router)

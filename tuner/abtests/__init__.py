@@ -1,0 +1,1 @@
+"""Ordinary A/B tests, read from a file or imported into a program."""

@@ -1,0 +1,5 @@
+"""A team's ordinary A/B tests."""
+
+import typer
+
+commands = typer.Typer()

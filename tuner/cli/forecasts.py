@@ -1,0 +1,5 @@
+"""What people expected, scored against what happened."""
+
+import typer
+
+commands = typer.Typer()

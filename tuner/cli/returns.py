@@ -1,0 +1,5 @@
+"""What tuning has earned."""
+
+import typer
+
+commands = typer.Typer()

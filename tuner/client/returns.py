@@ -1,0 +1,7 @@
+"""What tuning has earned."""
+
+from tuner.client.connection import Connection
+
+
+class Returns(Connection):
+    pass

@@ -1,0 +1,1 @@
+"""What people and the controller expected, scored against what later data showed."""

@@ -1,0 +1,5 @@
+"""A team's ordinary A/B tests."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["abtests"])

@@ -1,0 +1,5 @@
+"""What people expected, scored against what happened."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["forecasts"])

@@ -1,0 +1,5 @@
+"""What tuning has earned."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["returns"])
