@@ -2,6 +2,7 @@
 
 import errno
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -60,6 +61,8 @@ class Server:
 
     def run(self) -> None:
         """Serves until interrupted."""
+        # By default a busy thread keeps the interpreter for 5 ms at a time, and every request for values would feel it.
+        sys.setswitchinterval(0.0002)
         self._uvicorn.run([self._listener])
 
     @contextmanager

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from datetime import date
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel
-
 from tuner.client import uploads
 from tuner.client.abtests import ABTests
-from tuner.client.connection import Connection, Day, as_day, as_frame, path_of, quoted
+from tuner.client.connection import Day, as_day, as_frame, path_of, quoted
 from tuner.client.forecasts import Forecasts
 from tuner.client.judging import Judging
 from tuner.client.returns import Returns

@@ -47,7 +47,7 @@ def preview(home: Home, program: Program, review_id: int, amendments: api.Amendm
 def approve(home: Home, program: Program, review_id: int, approval: api.Approval, actor: str) -> api.Review:
     outlook = preview(home, program, review_id, approval)
     if outlook.blockers and not (approval.override and approval.note.strip()):
-        way_out = 'Fix the cause and open a new review, or approve with "override": true and a note that says why.'
+        way_out = "Fix the cause and open a new review, or approve with override and a note that says why."
         raise Conflict(f"Review {review_id} is blocked. {' '.join(outlook.blockers[:3])} {way_out}")
     with editing(home, program.name, actor) as edit:
         row = find(edit.session, program, review_id)
