@@ -12,8 +12,10 @@ STEPS = np.array([0.015, 0.05, 0.1, 0.16, 0.24, 0.38, 0.7])
 """The candidates on each side, as shares of the range."""
 TRIAL_DAYS, PAYBACK_DAYS = 120.0, 400.0
 """Steps are priced as if served for the first, and their lesson used for the second."""
-VENTURE, GROWTH = 0.3, 0.4
-"""How far past the tried range a side may go: a share of the whole range, and of the tried one."""
+VENTURE = 0.3
+"""The furthest that a side may go past the tried range."""
+GROWTH, SILENT_GROWTH = 0.4, 1.25
+"""The same, as a multiple of the tried range's width, so that a cautious first step widens gradually."""
 OUTCOMES = 32
 _HALF = np.random.default_rng(3).standard_normal((OUTCOMES // 2, 2))
 _NOISE = (np.vstack([_HALF, -_HALF]) / np.sqrt((_HALF**2).mean(axis=0))).astype(np.float32)
@@ -55,9 +57,8 @@ def _candidates(beliefs: Beliefs, index: int, current: float, tried: Floats) -> 
     """Lows and highs. A station that has shown an effect ventures less far than a silent one."""
     space = beliefs.situation.stations[index].space
     lowest, at, highest = space.position([tried.min(), current, tried.max()])
-    venture = VENTURE
-    if np.ptp(beliefs.effects(index, tried).mean(axis=1)) > 2 * beliefs.surface().noise[index]:
-        venture = float(np.clip(GROWTH * (highest - lowest), STEPS[0], VENTURE))
+    shown = np.ptp(beliefs.effects(index, tried).mean(axis=1)) > 2 * beliefs.surface().noise[index]
+    venture = np.clip((GROWTH if shown else SILENT_GROWTH) * (highest - lowest), STEPS[0], VENTURE)
     downs, ups = np.minimum(STEPS, at - lowest + venture), np.minimum(STEPS, highest - at + venture)
     sides = np.array([space.around(current, *steps) for steps in zip(downs, ups, strict=True)])
     return np.unique(sides[:, 0]), np.unique(sides[:, 2])

@@ -208,3 +208,8 @@ def test_a_guardrail_with_no_reading_holds_the_station(policy):
     blind, seen = policy(program(reading, guardrails=(Guardrail(1, +1, 0.05),))).moves
     assert blind.served.current == 0.5 < seen.served.current
     assert "latency has no reading" in blind.reason
+
+
+def test_a_cautious_first_step_widens_gradually():
+    (served,) = resize(program(period([[0, 0]], values=(0.48, 0.5, 0.52))))
+    assert 0.04 < served.high - served.low <= 0.141
