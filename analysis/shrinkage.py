@@ -1,13 +1,14 @@
-"""Empirical-Bayes shrinkage towards zero, under a fat-tailed prior learned from a reference class.
+"""Empirical-Bayes shrinkage under a fat-tailed prior learned from a reference class.
 
-The prior is a mixture of zero-mean normals whose scales double from far below the noise to above the
-largest estimate. The mixture's weights are fitted by EM, starting from two imagined estimates spread evenly
-over the scales: those keep a class of one sensible, and are swamped in a class of hundreds.
+The prior is a mixture of normals around one centre, zero unless another is given, whose scales double from far
+below the noise to above the largest estimate. The mixture's weights are fitted by EM, starting from two imagined
+estimates spread evenly over the scales: those keep a class of one sensible, and are swamped in a class of hundreds.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, softmax
 
 from analysis.arrays import Flags, Floats
@@ -34,16 +35,39 @@ class Prior:
     size: int
     """How many estimates the reference class held."""
 
-    def shrink(self, raw: Estimates) -> Posterior:
-        """Under each scale s the posterior is normal with mean estimate · s²/(s² + se²); mix those."""
-        known = _known(raw)
-        estimate, se = raw.estimate[known], raw.se[known]
-        share = softmax(_log_likelihood(estimate, se, self.scales) + np.log(self.weights), axis=-1)
-        kept = self.scales**2 / (self.scales**2 + se[:, None] ** 2)
-        means, sds = kept * estimate[:, None], np.sqrt(kept) * se[:, None]
-        out = np.full((3, *known.shape), np.nan)
-        out[:, known] = [(share * means).sum(axis=-1), *mixture_interval(share, means, sds)]
+    def shrink(self, raw: Estimates, centre: Estimates | None = None) -> Posterior:
+        """Under each scale s the posterior is normal and keeps v/(v + se²) of the distance from the centre, where
+        v = s² + the centre's own variance; mix those."""
+        share, means, sds = self._parts(raw, centre)
+        out = np.full((3, *raw.se.shape), np.nan)
+        out[:, known(raw)] = [(share * means).sum(axis=-1), *mixture_interval(share, means, sds)]
         return Posterior(*out)
+
+    def moments(self, raw: Estimates, centre: Estimates | None = None) -> Estimates:
+        """The posterior's mean and standard deviation."""
+        share, means, sds = self._parts(raw, centre)
+        mean = (share * means).sum(axis=-1)
+        out = np.full((2, *raw.se.shape), np.nan)
+        out[:, known(raw)] = [mean, np.sqrt((share * (sds**2 + (means - mean[:, None]) ** 2)).sum(axis=-1))]
+        return Estimates(*out)
+
+    def precision(self, raw: Estimates) -> Floats:
+        """What each of these distances from the centre says about the centre: the mean of 1/(s² + se²)."""
+        share = softmax(_log_likelihood(raw.estimate, raw.se, self.scales) + np.log(self.weights), axis=-1)
+        return np.asarray((share / (self.scales**2 + raw.se[:, None] ** 2)).sum(axis=-1))
+
+    def _parts(self, raw: Estimates, centre: Estimates | None) -> tuple[Floats, Floats, Floats]:
+        """[known estimates, scales]: each scale's share of the posterior, with its mean and deviation."""
+        present = known(raw)
+
+        def column(values: ArrayLike) -> Floats:
+            return np.broadcast_to(np.asarray(values, float), present.shape)[present][:, None]
+
+        middle, doubt = (column(centre.estimate), column(centre.se)) if centre else (column(0), column(0))
+        distance, se, scales = column(raw.estimate) - middle, column(raw.se), np.hypot(self.scales, doubt)
+        share = softmax(_log_likelihood(distance[:, 0], se[:, 0], scales) + np.log(self.weights), axis=-1)
+        kept = scales**2 / (scales**2 + se**2)
+        return share, middle + kept * distance, np.sqrt(kept) * se
 
 
 def fit_prior(reference: Estimates) -> Prior:
@@ -53,18 +77,23 @@ def fit_prior(reference: Estimates) -> Prior:
     >>> bool(fit_prior(noise).shrink(lucky).mean[0] < 0.3)
     True
     """
-    known = _known(reference)
-    estimate, se = reference.estimate[known], reference.se[known]
+    present = known(reference)
+    estimate, se = reference.estimate[present], reference.se[present]
     if not len(estimate):
         return Prior(np.ones(1), np.ones(1), 0)
     smallest, largest = np.quantile(se, 0.1) / 8, max(2 * np.abs(estimate).max(), 4 * np.median(se))
     scales = np.geomspace(smallest, largest, min(int(np.log2(largest / smallest)) + 2, MOST_SCALES))
-    likelihood = softmax(_log_likelihood(estimate, se, scales), axis=-1)
-    weights = np.full(len(scales), 1 / len(scales))
+    return Prior(scales, mixture_weights(_log_likelihood(estimate, se, scales)), len(estimate))
+
+
+def mixture_weights(log_likelihood: Floats) -> Floats:
+    """The weights of a mixture's parts, by EM, from [n, parts] log likelihoods."""
+    likelihood, parts = softmax(log_likelihood, axis=-1), log_likelihood.shape[-1]
+    weights = np.full(parts, 1 / parts)
     for _ in range(EM_STEPS):
-        counts = weights * ((1 / (likelihood @ weights)) @ likelihood) + IMAGINED_ESTIMATES / len(scales)
+        counts = weights * ((1 / (likelihood @ weights)) @ likelihood) + IMAGINED_ESTIMATES / parts
         weights = counts / counts.sum()
-    return Prior(scales, weights, len(estimate))
+    return weights
 
 
 def mixture_interval(share: Floats, means: Floats, sds: Floats) -> Floats:
@@ -86,15 +115,20 @@ def p_values(raw: Estimates) -> Floats:
 
 def q_values(raw: Estimates) -> Floats:
     """Benjamini-Hochberg adjusted p-values over all the estimates given."""
-    from statsmodels.stats.multitest import fdrcorrection
-
-    known = _known(raw)
-    out = np.full(known.shape, np.nan)
-    out[known] = fdrcorrection(p_values(raw)[known])[1]
+    present = known(raw)
+    out = np.full(present.shape, np.nan)
+    out[present] = adjusted(p_values(raw[present]))
     return out
 
 
-def _known(raw: Estimates) -> Flags:
+def adjusted(p: Floats) -> Floats:
+    """Benjamini-Hochberg, by scipy: statsmodels would add its import time to the first read of any estimate."""
+    from scipy.stats import false_discovery_control
+
+    return np.asarray(false_discovery_control(p)) if len(p) else p
+
+
+def known(raw: Estimates) -> Flags:
     return np.asarray(np.isfinite(raw.estimate) & (raw.se > 0))
 
 

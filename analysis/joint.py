@@ -1,0 +1,93 @@
+"""Shrinking a result's metrics together, so that each one's noise is judged with the help of the others.
+
+Shapes: n results, M metrics, K weighted sums of them. A result's estimates are x = t + e, with noise e ~ N(0, N)
+and true effects t ~ N(0, c·T). T is learned from the class; c is drawn from a learned mixture, which gives fat tails.
+Given c, E[t | x] = cT(cT + N)⁻¹x. Where two metrics' noise is more correlated than their true effects, a rise in
+one lowers the other.
+"""
+
+import numpy as np
+from scipy.special import softmax
+
+from analysis.arrays import Flags, Floats, divide
+from analysis.shrinkage import Posterior, mixture_interval, mixture_weights
+
+SIZES = 4.0 ** np.arange(-3, 4)
+"""The values of c."""
+RIDGE = 1e-6  # lets two metrics be copies of each other
+UNMEASURED = 1e8  # the noise variance of a missing estimate, as a multiple of the usual
+
+
+def shrink_jointly(effects: Floats, noise: Floats, true: Floats | None = None, sums: Floats | None = None) -> Posterior:
+    """[n, M] from `effects` [n, M], NaN where missing, and their `noise` covariances [n, M, M].
+
+    `true` [M, M] is learned from these results unless given. With `sums` [K, M] the answer is [n, K], for those
+    weighted sums of the metrics.
+
+    >>> noise, true = np.array([[[1.0, 0.8], [0.8, 1.0]]]), np.eye(2)
+    >>> quiet, surprising = (shrink_jointly(np.array([[2.0, side]]), noise, true).mean[0, 0] for side in (0.0, 2.0))
+    >>> bool(surprising < quiet)
+    True
+    """
+    sums = np.eye(effects.shape[1]) if sums is None else sums
+    present, unit, x, errors = _standardised(effects, noise)
+    out = np.full((3, len(effects), len(sums)), np.nan)
+    answered = ~(~present @ (sums != 0).T) & sums.any(axis=1)
+    if not answered.any():
+        return Posterior(*out)
+    true = (true_covariance(effects, noise) if true is None else true) / np.outer(unit, unit)
+    errors = errors + np.eye(len(unit)) * np.where(present, RIDGE * _diagonal(errors), UNMEASURED)[:, None, :]
+
+    # In each result's own basis the noise is white and the true effects independent, with variances `signal`.
+    root = np.linalg.cholesky(errors)
+    whiten = np.linalg.inv(root)
+    signal, axes = np.linalg.eigh(whiten @ true @ whiten.mT)
+    z = (axes.mT @ whiten @ x[..., None])[..., 0]
+    back = (sums * unit) @ root @ axes
+    variance = np.maximum(signal, 1e-12)[..., None] * SIZES
+    likelihood = -0.5 * (np.log1p(variance) + z[..., None] ** 2 / (1 + variance)).sum(axis=1)
+    share = softmax(likelihood + np.log(mixture_weights(likelihood[present.any(axis=1)])), axis=-1)
+    kept = variance / (1 + variance)
+    means, sds = (back @ (kept * z[..., None]))[answered], np.sqrt(back**2 @ kept)[answered]
+    share = share[np.nonzero(answered)[0]]
+    out[:, answered] = [(share * means).sum(axis=-1), *mixture_interval(share, means, sds)]
+    return Posterior(*out)
+
+
+def true_covariance(effects: Floats, noise: Floats) -> Floats:
+    """[M, M]: the weighted mean of xx′ − N, made safe for small classes.
+
+    No variance is put below its own sampling error, and the correlations are pulled towards zero by the share of
+    their size that sampling error explains (Schäfer and Strimmer's rule).
+    """
+    present, unit, x, errors = _standardised(effects, noise)
+    relative = divide(_diagonal(errors).sum(axis=1), present.sum(axis=1), otherwise=np.inf)
+    weight = present / (1 + relative[:, None])  # squared in a product, so noisy results count for little
+    total = weight.T @ weight
+    observed = divide((weight * x).T @ (weight * x), total, otherwise=0.0)
+    usual_noise = divide(np.einsum("ni,nij,nj->ij", weight, errors, weight), total, otherwise=0.0)
+    count = np.maximum(divide(total**2, (weight**2).T @ weight**2, otherwise=1.0), 1)
+
+    true = observed - usual_noise
+    variance = np.maximum(np.diag(true), np.maximum(np.diag(usual_noise), RIDGE) * np.sqrt(2 / np.diag(count)))
+    spread = variance + np.diag(usual_noise)
+    scale, apart = np.outer(spread, spread), ~np.eye(len(unit), dtype=bool)
+    error, size = ((1 + observed**2 / scale) / count)[apart].sum(), (true**2 / scale)[apart].sum()
+    trust = max(0.0, 1 - float(divide(error, size, otherwise=1.0)))
+    sd = np.outer(variance, variance) ** 0.5
+    values, axes = np.linalg.eigh(np.where(apart, np.clip(trust * true / sd, -1, 1), 1.0))
+    correlation = (axes * np.maximum(values, 1 / (1 + count.max()))) @ axes.T
+    return np.asarray(correlation * sd * np.outer(unit, unit))
+
+
+def _standardised(effects: Floats, noise: Floats) -> tuple[Flags, Floats, Floats, Floats]:
+    """What is present, each metric's usual error, and effects and noise in that unit, with zeros where missing."""
+    variance = _diagonal(noise)
+    present = np.isfinite(effects) & (variance > 0)
+    unit = np.sqrt([np.median(v[p]) if p.any() else 1.0 for v, p in zip(variance.T, present.T, strict=True)])
+    both = present[:, :, None] & present[:, None, :]
+    return present, unit, np.where(present, effects / unit, 0.0), np.where(both, noise / np.outer(unit, unit), 0.0)
+
+
+def _diagonal(matrices: Floats) -> Floats:
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
