@@ -131,15 +131,17 @@ def test_every_link_leads_to_a_page(service, request, stage):
         service.call("PUT", "freeze", {"until": "2026-03-01"})
     elif stage != "empty":
         service.post("reviews")
-    browser, waiting, seen = Browser(service, TOKEN), ["/"], set()
+    browser, waiting, seen, broken = Browser(service, TOKEN), ["/"], set(), []
     while waiting:
-        page = browser.get(address := waiting.pop())
-        assert page.status_code == 200, address
+        page = browser.get(waiting.pop())
+        if page.status_code != 200:
+            broken.append(page.url.path)
         for link in map(unescape, re.findall(r'(?:href|src|data-paths)="([/?][^"]*)"', page.text)):
             url = page.url.join(link)
             if (kind := (url.path, url.params.get("show"), "first" in url.params)) not in seen:
                 seen.add(kind)
                 waiting.append(url)
+    assert not broken, " ".join(broken)
     assert (f"{FEED}/audit", None, False) in seen
 
 
