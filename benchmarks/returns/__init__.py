@@ -1,0 +1,1 @@
+"""Checks of the returns model for tables of A/B tests."""

@@ -1,0 +1,127 @@
+"""The returns of a table from `read_tests`."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis import returns as model
+from analysis.arrays import Flags, Ints
+from analysis.returns import Fit, Prior, Total
+from analysis.returns.noise import arms_of
+from analysis.trend import diminishing
+from tuner.abtests.table import TEST
+from tuner.errors import InvalidInput, TooLarge
+from tuner.schemas.table_returns import ArmReturn, GainToDate, GainTrend, ProgramHistory, TableReturns
+from tuner.tabular.spec import quote
+
+DEFAULT_PRIOR = Prior.LEARNED
+FEW_TESTS = 20
+MOST_PROGRAMS = 500
+MOST_DATES = 400
+_NUMBERS = ("effect", "se", "control_se", "units", "control_units", "control_mean")
+
+
+def fit(frame: pd.DataFrame, prior: str = DEFAULT_PRIOR) -> Fit:
+    """One model for all the rows, which are of one metric. `mean`, `sd`, `lower` and `upper` follow their order."""
+    if prior not in list(Prior):
+        raise InvalidInput(f"There is no prior {quote(prior)}. Choose from {', '.join(Prior)}.")
+    frame = of_metric(frame, None)
+    columns = (frame[name].to_numpy(float, na_value=np.nan) for name in _NUMBERS)
+    return model.fit(arms_of(_test_numbers(frame), *columns, pool=prior == Prior.LEARNED), Prior(prior))
+
+
+def launches(frame: pd.DataFrame) -> Flags:
+    """The rows of one metric that were launched: as the table says, and by the winner rule where it does not."""
+    won = model.winners(_test_numbers(frame), frame["effect"].to_numpy(float), frame["se"].to_numpy(float))
+    return np.where(frame["launched"].isna(), won, frame["launched"].eq(True))
+
+
+def of_metric(frame: pd.DataFrame, metric: str | None) -> pd.DataFrame:
+    """The rows of a metric, which may go unnamed if it is the only one."""
+    known = frame["metric"].unique().tolist() if len(frame) else []
+    if not known:
+        raise InvalidInput("There are no tests. Add some first.")
+    if metric is None and len(known) == 1:
+        return frame
+    if metric not in known:
+        cause = "several metrics" if metric is None else f"no metric {quote(metric)}"
+        way = "Leave the metric out" if known == [""] else f"Choose a metric from {', '.join(map(quote, known[:20]))}"
+        raise InvalidInput(f"The tests have {cause}. {way}.")
+    return frame[frame["metric"] == metric]
+
+
+def report(frame: pd.DataFrame, prior: str = DEFAULT_PRIOR, metric: str | None = None) -> TableReturns:
+    """Each program is its own reference class with its own fit, and the top level is the sum of the programs."""
+    frame = of_metric(frame, metric).reset_index(drop=True)
+    if (count := frame["program"].nunique()) > MOST_PROGRAMS:
+        raise TooLarge(f"The tests are in {count:,} programs, over the limit of {MOST_PROGRAMS}. Merge small ones.")
+    notes = _notes(frame)
+    frame = frame.assign(launched=launches(frame), day=pd.to_datetime(frame["date"]))
+    days = _series_days(frame)
+    programs, running, fitted = [], [], []
+    for name, rows in frame.groupby("program"):
+        found, launched = fit(rows, prior), rows["launched"].to_numpy()
+        # Tests with no date sort last, into a final step that holds the whole total.
+        totals = found.running(launched, np.searchsorted(days, rows["day"].to_numpy()), len(days) + 1)
+        rows = rows.assign(estimate=found.mean, sd=found.sd, lower=found.lower, upper=found.upper)
+        programs.append(ProgramHistory(program=str(name), **_history(rows, days, totals)))
+        running.append(totals)
+        fitted.append(rows)
+    frame = pd.concat(fitted).sort_index()
+    return TableReturns(
+        **_history(frame, days, [model.add_up(totals) for totals in zip(*running, strict=True)]),
+        metric=frame["metric"].iloc[0],
+        prior=prior,
+        programs=programs,
+        arms=_arms(frame),
+        notes=notes,
+    )
+
+
+def _test_numbers(frame: pd.DataFrame) -> Ints:
+    return frame.groupby(TEST, sort=False).ngroup().to_numpy(np.int64)
+
+
+def _series_days(frame: pd.DataFrame) -> Any:
+    """The tests' dates, thinned evenly if there are more than a chart can show."""
+    days = np.unique(frame["day"].dropna().to_numpy())
+    return days[np.linspace(0, len(days) - 1, min(len(days), MOST_DATES)).round().astype(int)]
+
+
+def _history(rows: pd.DataFrame, days: Any, totals: list[Total]) -> dict[str, Any]:
+    dated = rows[rows["day"].notna()]
+    steps = np.unique(np.searchsorted(days, dated["day"].to_numpy()))
+    trend = diminishing(
+        dated["day"].to_numpy("datetime64[D]").astype(float) / 30,
+        dated["estimate"] * dated["launched"],
+        dated["sd"] ** 2 * dated["launched"],
+    )
+    return asdict(totals[-1]) | {
+        "tests": len(rows.drop_duplicates(TEST)),
+        "launches": int(rows["launched"].sum()),
+        "series": [GainToDate(date=pd.Timestamp(days[step]).date(), **asdict(totals[step])) for step in steps],
+        "trend": trend and GainTrend(**asdict(trend), diminishing=trend.diminishing, verdict=trend.verdict),
+    }
+
+
+def _arms(frame: pd.DataFrame) -> list[ArmReturn]:
+    columns = {name: frame[name].tolist() for name in ArmReturn.model_fields if name != "interval"}
+    columns["date"] = [day if isinstance(day, str) else None for day in columns["date"]]
+    columns["interval"] = frame[["lower", "upper"]].to_numpy().tolist()
+    return [ArmReturn(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+
+
+def _notes(frame: pd.DataFrame) -> list[str]:
+    tests, notes = frame.drop_duplicates(TEST), []
+    if unsaid := int(tests["launched"].isna().sum()):
+        which = "" if unsaid == len(tests) else f" for {unsaid:,} of the tests"
+        notes.append(f"Launches are not given{which}, so a test's best arm counts if it is significantly positive.")
+    if 0 < (undated := int(tests["date"].isna().sum())) < len(tests):
+        notes.append(f"Tests with no date ({undated:,}) count in the totals but not in the series or the trend.")
+    sizes = tests["program"].value_counts()
+    if small := sizes.index[sizes < FEW_TESTS].tolist():
+        where = "" if len(sizes) == 1 else f" in {', '.join(map(quote, small[:5]))}{' and others' * (len(small) > 5)}"
+        notes.append(f"With under {FEW_TESTS} tests{where}, the correction leans on the prior and may be too small.")
+    return notes

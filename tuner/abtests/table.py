@@ -1,0 +1,183 @@
+"""A file of A/B tests, in either form, as one checked row per treatment arm and metric.
+
+| Column | Holds |
+|---|---|
+| `test`, `arm` | Text. A test's name is unique within its program. |
+| `metric`, `program`, `group` | Text, empty if the file has none. |
+| `date` | `YYYY-MM-DD`, or None. The same for all of a test's rows. |
+| `launched` | True or False; None if the file has no such column, which leaves it to the winner rule. |
+| `effect`, `se` | Against the control, in the metric's own units. `se` is 0 if neither arm varies. |
+| `control_se` | The part of `se` that the test's arms share: two effects have covariance `control_se`². |
+| `units`, `control_units`, `control_mean` | Numbers, or None if the file does not give them. |
+
+No cell is NaN, so `to_dict("records")` is valid JSON and `pandas.DataFrame(records)` brings the table back.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tuner.errors import InvalidInput, TooLarge
+from tuner.tabular import Column, Format, Kind, Limits, read_table
+from tuner.tabular.spec import quote
+
+COLUMNS = [
+    *("test", "arm", "metric", "program", "group", "date", "launched"),
+    *("effect", "se", "control_se", "units", "control_units", "control_mean"),
+]
+TEST = ["program", "test"]
+READING = [*TEST, "metric"]
+MOST_ROWS = 1_000_000
+LARGEST, SMALLEST = 1e30, 1e-30
+
+_MEANS, _EFFECTS = ["control", "units", "mean", "sd"], ["effect", "se"]
+_NUMBERS = ["units", "control_units", "mean", "sd", "effect", "se"]
+_WANTED = [
+    Column("test", Kind.TEXT),
+    Column("arm", Kind.TEXT),
+    Column("metric", Kind.TEXT, required=False),
+    *(Column(name, Kind.TEXT, required=False, blank_ok=True) for name in ("program", "group")),
+    Column("date", Kind.DATE, required=False, blank_ok=True),
+    *(Column(name, Kind.FLAG, required=False, blank_ok=True) for name in ("control", "launched")),
+    *(Column(name, Kind.NUMBER, required=False, blank_ok=True) for name in _NUMBERS),
+]
+
+
+@dataclass
+class _Rows:
+    frame: pd.DataFrame
+    format: Format
+
+    def refuse(self, faulty: "pd.Series[bool]", problem: str | Callable[[Any], str]) -> None:
+        if faulty.any():
+            row = self.frame.loc[faulty.idxmax()]
+            place = self.format.place(int(row["row"])).capitalize()
+            raise InvalidInput(f"{place}, test {quote(row['test'])}: {problem(row) if callable(problem) else problem}")
+
+    def first(self, values: "pd.Series[Any]", keys: list[str]) -> "pd.Series[Any]":
+        """The first value that is not blank among the rows that share `keys`."""
+        return values.groupby([self.frame[key] for key in keys], sort=False).transform("first")
+
+    def agree(self, name: str, keys: list[str], among: str) -> None:
+        """Fill a column's blanks from the rows that share `keys`, which must not contradict each other."""
+        values = self.frame[name]
+        if values.notna().any():
+            first = self.first(values, keys)
+            self.refuse(
+                values.notna() & (values != first),
+                lambda row: (
+                    f"{name} is {quote(row[name])} here and {quote(first[row.name])} above. Give {among} one {name}."
+                ),
+            )
+            self.frame[name] = first
+
+    def require(self, names: list[str]) -> None:
+        for name in names:
+            self.refuse(self.frame[name].isna(), f"{name} is blank. Fill it in or remove the row.")
+
+
+def read_tests(path: Path, format: Format) -> pd.DataFrame:
+    """The table that this module's docstring describes, in the file's order."""
+    table = read_table(path, format, _WANTED, limits=Limits(size=512 << 20))
+    if len(table) > MOST_ROWS:
+        raise TooLarge(f"The file has {len(table):,} rows, over the limit of {MOST_ROWS:,}. Split it by program.")
+    given = set(table.column_names)
+    if not given.issuperset(_MEANS) and not given.issuperset(_EFFECTS):
+        missing = min(([name for name in form if name not in given] for form in (_MEANS, _EFFECTS)), key=len)
+        raise InvalidInput(
+            f"The file has no column {', '.join(missing)}. Beside test and arm, "
+            "give either control, units, mean and sd, or effect and se."
+        )
+    if "date" in given:
+        table = table.set_column(table.column_names.index("date"), "date", table["date"].cast("string"))
+    rows = _Rows(table.to_pandas().reindex(columns=[*(column.name for column in _WANTED), "row"]), format)
+    _check_labels(rows, "launched" in given)
+    _check_numbers(rows)
+    frame = (_from_means if given.issuperset(_MEANS) else _from_effects)(rows)[COLUMNS].reset_index(drop=True)
+    for name in ("date", "launched", "units", "control_units", "control_mean"):
+        if frame[name].isna().any():
+            frame[name] = frame[name].astype(object).where(frame[name].notna(), None)
+    return frame
+
+
+def _check_labels(rows: _Rows, says_launched: bool) -> None:
+    frame = rows.frame
+    if frame["program"].isna().any() and frame["program"].notna().any():
+        named = frame["program"].groupby(frame["test"])
+        rows.refuse(
+            frame["program"].isna() & (named.transform("nunique") > 1),
+            "program is blank, and several programs have a test of this name. Fill it in.",
+        )
+        frame["program"] = frame["program"].fillna(named.transform("first"))
+    for name in ("program", "metric"):
+        frame[name] = frame[name].astype("str").fillna("")
+    rows.refuse(
+        frame.duplicated([*READING, "arm"]),
+        lambda row: f"arm {quote(row['arm'])} appears twice. Keep one row for each arm and metric.",
+    )
+    rows.agree("date", TEST, "a test")
+    rows.agree("group", TEST, "a test")
+    frame["group"] = frame["group"].astype("str").fillna("")
+    frame["control"] = frame["control"].eq(True)
+    if says_launched:
+        rows.agree("launched", [*TEST, "arm"], "an arm's rows")
+        frame["launched"] = frame["launched"].eq(True)
+        rows.refuse(
+            frame["launched"] & frame["control"],
+            "the control is marked as launched. If the test changed nothing, set launched to false in all its rows.",
+        )
+
+
+def _check_numbers(rows: _Rows) -> None:
+    frame = rows.frame
+    for name in _NUMBERS:
+        size = frame[name].abs()
+        faulty = (size > LARGEST) | ((size > 0) & (size < SMALLEST) & (name in ("sd", "se")))
+        rows.refuse(faulty, f"{name} is outside {SMALLEST:g} to {LARGEST:g} in size. Use other units for the metric.")
+    for name in ("units", "control_units"):
+        rows.refuse(frame[name] < 1, f"{name} is below 1. Give the number of units, or remove the empty arm.")
+
+
+def _from_means(rows: _Rows) -> pd.DataFrame:
+    frame = rows.frame
+    rows.require(_MEANS)
+    rows.refuse(frame["sd"] < 0, "sd is negative. Give the standard deviation of the metric over the arm's units.")
+    control, reading = frame["control"], frame.groupby(READING, sort=False).ngroup()
+    controls = control.groupby(reading)
+    rows.refuse(~controls.transform("any"), "no row is the control. Set control to true in one row for each metric.")
+    rows.refuse(control & (controls.cumsum() > 1), "this is a second control. Keep one, or merge the two.")
+    rows.refuse(controls.transform("all"), "there is only a control. Add its treatment arms or remove the row.")
+    rows.refuse(
+        ~(frame["sd"] > 0).groupby(frame["metric"]).transform("any"),
+        "sd is 0 here and in every other row of the metric. Give the standard deviation over each arm's units.",
+    )
+    frame["own_se"] = frame["sd"] / np.sqrt(frame["units"])
+    controls_row = np.flatnonzero(control)[np.argsort(reading[control].to_numpy())][reading]
+    for ours, theirs in (("control_se", "own_se"), ("control_units", "units"), ("control_mean", "mean")):
+        frame[ours] = frame[theirs].to_numpy()[controls_row]
+    frame["effect"] = frame["mean"] - frame["control_mean"]
+    frame["se"] = np.hypot(frame["own_se"], frame["control_se"])
+    return frame[~control]
+
+
+def _from_effects(rows: _Rows) -> pd.DataFrame:
+    """With equal variance per unit, the control's share of se² is units / (units + control_units), or else half."""
+    frame = rows.frame
+    rows.refuse(frame["control"] & (frame["effect"].abs() > 0), "the control has an effect. Remove its row.")
+    frame["control_units"] = frame["control_units"].fillna(frame["units"].where(frame["control"]))
+    rows.agree("control_units", READING, "a test")
+    rows.frame = frame = frame[~frame["control"]].copy()
+    if frame.empty:
+        raise InvalidInput("The file has only controls. Add a row for each treatment arm.")
+    rows.require(_EFFECTS)
+    rows.refuse(frame["se"] <= 0, "se is not above 0. Give the effect's standard error; a control needs no row.")
+    share = (frame["units"] / (frame["units"] + frame["control_units"])).fillna(0.5)
+    reading = frame.groupby(READING, sort=False).ngroup()
+    # One arm cannot share more error than it has, however noisy the others are.
+    most = (frame["se"] ** 2 * (1 + share) / 2).groupby(reading).transform("min")
+    shared = np.minimum((frame["se"] ** 2 * share).groupby(reading).transform("mean"), most)
+    return frame.assign(control_se=np.sqrt(shared), control_mean=np.nan)
