@@ -16,6 +16,8 @@ from analysis.policy.shapes import wiggles
 
 OWN = np.column_stack([KNOTS, 0.15 * wiggles(0.35)])
 DRIFT = 0.03
+WIDEN = 1.3
+"""Moves seek out wherever this model understates harm, month after month, so its errors are widened."""
 
 
 def fit_side_effects(readings: list[Readings], grid: Grid, objective: Floats) -> Floats:
@@ -41,7 +43,8 @@ def fit_side_effects(readings: list[Readings], grid: Grid, objective: Floats) ->
     curves = shared @ trends.transpose(0, 2, 1)
     for curve, station, fit, size in zip(curves, readings, fits, sizes, strict=True):
         curve += fit.draw(station.effect - curve @ station.design.T, size, rng)
-    return np.asarray(curves)
+    mean = curves.mean(axis=1, keepdims=True)
+    return np.asarray(mean + WIDEN * (curves - mean))
 
 
 def _draw_sizes(readings: list[Readings], fits: list[Regression], rng: np.random.Generator) -> list[Floats]:
