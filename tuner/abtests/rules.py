@@ -1,0 +1,89 @@
+"""The launch rules on a table of tests, with returns corrected by the two-level model."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from analysis import returns as model
+from analysis.arrays import Flags, Floats
+from analysis.contrasts import Estimates
+from analysis.launch_rules import combined, separate_axes
+from tuner.abtests.panel import Pairs, Panel, listed, noise_correlation, panel_of
+from tuner.abtests.replay import Blend, Record, aims_of, replay
+from tuner.abtests.returns import FEW_TESTS, MOST_PROGRAMS
+from tuner.abtests.table import TEST
+from tuner.errors import InvalidInput, TooLarge
+from tuner.schemas.abtests import Launch, Replay, RuleOptions
+from tuner.schemas.programs import Metric
+
+Keep = Callable[[Hashable, Callable[[], Record]], Record]
+"""A cache for the fits, given everything beside the table that they depend on."""
+
+
+def replay_table(
+    frame: pd.DataFrame,
+    options: RuleOptions,
+    defaults: Sequence[Metric] = (),
+    measured: Pairs | None = None,
+    keep: Keep = lambda _, make: make(),
+) -> Replay:
+    """`defaults` are a program's metrics, whose weights and guardrails are on relative changes."""
+    if frame.empty:
+        raise InvalidInput("There are no tests to replay. Import some first.")
+    present = sorted(frame["metric"].unique().tolist())
+    aims = aims_of(present, options, defaults)
+    metrics, criteria = aims.metrics, aims.criteria
+    guarded = bool(np.isfinite([criteria.lowest, criteria.highest]).any())
+    # One metric needs no common unit, and in its own the figures are those of its returns.
+    relative = (len(metrics) > 1 or guarded) and not options.as_given
+    panel = panel_of(frame, metrics, relative=relative)
+    if relative and panel.scale == "own":
+        raise InvalidInput(
+            f"Weights and guardrails apply to relative changes, but not all tests give means of {listed(metrics)} "
+            "that are clear of zero. If the effects are already fractions, or the weights and guardrails are in "
+            "the table's own units, say so with as_given (--as-given)."
+        )
+    correlation, notes = noise_correlation(present, options.correlation, measured or {}, metrics)
+    record = keep((*metrics, relative, correlation.tobytes(), *notes), lambda: _record(panel, correlation, notes))
+    return replay(record, combined(record.raw, criteria.weights, correlation), aims, options)
+
+
+def _record(panel: Panel, correlation: Floats, notes: list[str]) -> Record:
+    whole = np.isfinite(panel.raw.estimate).all(axis=1)
+    if not whole.any():
+        raise InvalidInput("No arm has all the metrics with a weight or a guardrail. Name metrics that they share.")
+    if not whole.all():
+        notes = [*notes, f"Arms that lack one of these metrics ({(~whole).sum():,}) are left out."]
+    labels, raw = panel.arms[whole], panel.raw[whole]
+    sizes = labels.drop_duplicates(TEST)["program"].value_counts()
+    if len(sizes) > MOST_PROGRAMS:
+        raise TooLarge(f"The tests are in {len(sizes):,} programs, over {MOST_PROGRAMS}. Merge small ones.")
+    if sizes.min() < FEW_TESTS:
+        notes = [*notes, f"With under {FEW_TESTS} tests in a program, the correction may be too small."]
+    test = labels.groupby(TEST, sort=False).ngroup().to_numpy(np.int64)
+    programs = list(labels.groupby("program").indices.values())
+
+    def blend(axis: Floats, in_metrics: Floats) -> Blend:
+        own, shared = (
+            combined(Estimates(raw.estimate, se[whole]), axis, correlation) for se in (panel.own, panel.shared)
+        )
+        size = panel.size[whole].mean(axis=1)
+        mean, fits = np.zeros(len(test)), []
+        for rows in programs:
+            _, first, numbers = np.unique(test[rows], return_index=True, return_inverse=True)
+            sizes = size[rows][first]
+            arms = model.Arms(
+                numbers, own.estimate[rows], own.se[rows] ** 2, shared.se[rows][first] ** 2, sizes - sizes.mean()
+            )
+            fits.append(model.fit(arms))
+            mean[rows] = fits[-1].mean
+
+        def total(launched: Flags) -> model.Total:
+            return model.add_up([fit.total(launched[rows]) for fit, rows in zip(fits, programs, strict=True)])
+
+        return Blend(mean, total, in_metrics)
+
+    axes = separate_axes(raw, correlation)
+    names = [Launch(test=name, arm=arm) for name, arm in zip(labels["test"], labels["arm"], strict=True)]
+    return Record("tests", panel.scale, names, test, raw, list(map(blend, axes.T, np.linalg.inv(axes))), notes)

@@ -1,0 +1,162 @@
+"""The tests that a program holds: importing, deleting and loading them, and their returns."""
+
+import math
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+from sqlalchemy import func
+from sqlmodel import col, select
+
+from tuner import clock
+from tuner.abtests import returns
+from tuner.abtests.table import COLUMNS, read_tests
+from tuner.errors import Conflict, InvalidInput, NotFound, TooLarge
+from tuner.programs.records import editing
+from tuner.programs.state import Program
+from tuner.schemas.abtests import Deleted, Imported, Mode
+from tuner.schemas.table_returns import TableReturns
+from tuner.store.home import Home
+from tuner.store.tables import AuditRow, TestRow
+from tuner.tabular import Format
+from tuner.tabular.spec import quote
+
+T = TypeVar("T")
+Rows = list[dict[str, Any]]
+MOST_ROWS = 200_000  # in a program, one for each treatment arm and metric
+IMPORT, DELETE = "import_tests", "delete_test"
+
+
+def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode, actor: str) -> Imported:
+    sent = _by_test(read_tests(path, format))
+    with editing(home, program.name, actor) as edit:
+        held = {row.name: row for row in edit.session.exec(select(TestRow).where(TestRow.program_id == program.id))}
+        added = [name for name in sent if name not in held]
+        changed = [name for name in sent if name in held and not _same(sent[name], held[name].rows)]
+        if changed and mode == "new":
+            raise Conflict(
+                f"The test {quote(changed[0])} is already held with other rows ({len(changed):,} such in all). "
+                "Use mode=replace to restate tests, and send all of each one's arms and metrics."
+            )
+        after = {name: row.rows for name, row in held.items()} | sent
+        _check_together([row for rows in after.values() for row in rows])
+        now = clock.stamp()
+        edit.session.add_all(TestRow(program_id=program.id, name=n, imported_at=now, rows=sent[n]) for n in added)
+        for name in changed:
+            held[name].rows, held[name].imported_at = sent[name], now
+        if added or changed:
+            restated = f": {', '.join(map(quote, changed[:20]))}" if changed else ""
+            edit.log(IMPORT, f"{len(added):,} added, {len(changed):,} replaced{restated}")
+    unchanged = len(sent) - len(added) - len(changed)
+    return Imported(added=len(added), replaced=len(changed), unchanged=unchanged, held=len(after))
+
+
+def delete(home: Home, program: Program, test: str, actor: str) -> Deleted:
+    """Its notes stay, and show again if it is imported again."""
+    with editing(home, program.name, actor) as edit:
+        ours = TestRow.program_id == program.id
+        row = edit.session.exec(select(TestRow).where(ours, TestRow.name == test)).first()
+        if row is None:
+            raise no_such_test(program, test)
+        edit.session.delete(row)
+        edit.log(DELETE, test)
+        return Deleted(test=test, held=edit.session.exec(select(func.count()).where(ours)).one())
+
+
+def no_such_test(program: Program, test: str) -> NotFound:
+    return NotFound(f"{program.name} has no test {quote(test)}. Check the name, or import it.")
+
+
+def tests_of(home: Home, program: Program) -> pd.DataFrame:
+    """As `read_tests` gives them, ordered by name. It has no rows if there are no tests."""
+
+    def load() -> pd.DataFrame:
+        with home.database.read() as session:
+            tests = session.exec(select(TestRow).where(TestRow.program_id == program.id)).all()
+        rows = [row for test in sorted(tests, key=lambda test: test.name) for row in test.rows]
+        return pd.DataFrame(rows, columns=COLUMNS)
+
+    return remembered(home, program, "table", None, load)
+
+
+def returns_of(
+    home: Home, program: Program, prior: str = returns.DEFAULT_PRIOR, metric: str | None = None
+) -> TableReturns | None:
+    """By default on the metric with the largest weight. None if there are no tests."""
+    frame = tests_of(home, program)
+    if frame.empty:
+        return None
+    metric = metric or metrics_of(frame, program)[0]
+    less_is_better = any(one.name == metric and one.weight < 0 for one in program.settings.metrics)
+
+    def work_out() -> TableReturns:
+        rows = returns.of_metric(tests_of(home, program), metric)
+        if not less_is_better:
+            return returns.report(rows, prior)
+        found = returns.report(
+            rows.assign(effect=-rows["effect"], control_mean=-rows["control_mean"].astype(float)), prior
+        )
+        note = f"{metric} has a negative weight, so these figures are falls in it."
+        return found.model_copy(update={"notes": [note, *found.notes]})
+
+    return remembered(home, program, ("returns", prior, metric), less_is_better, work_out)
+
+
+def metrics_of(frame: pd.DataFrame, program: Program) -> list[str]:
+    """The table's metrics, those with the largest weights first."""
+    weights = {metric.name: abs(metric.weight) for metric in program.settings.metrics}
+    return sorted(frame["metric"].unique().tolist(), key=lambda name: (-weights.get(name, 0), name))
+
+
+def remembered(home: Home, program: Program, slot: Hashable, given: Hashable, make: Callable[[], T]) -> T:
+    """Kept until a test or `given` changes. Going by the program's version, each day's data would cost a new fit."""
+    changes = select(func.max(AuditRow.id)).where(
+        AuditRow.program_id == program.id, col(AuditRow.action).in_([IMPORT, DELETE])
+    )
+    with home.database.read() as session:
+        latest = session.exec(changes).one()
+    return home.remember(("tests", program.id, slot), (latest, given), make)
+
+
+def _by_test(frame: pd.DataFrame) -> dict[str, Rows]:
+    _check_size(len(frame))
+    tests: dict[str, Rows] = {}
+    rows: Any = frame.sort_values(["metric", "arm"]).to_dict("records")
+    for row in rows:
+        tests.setdefault(row["test"], []).append(row)
+        if (first := tests[row["test"]][0]["program"]) != row["program"]:
+            raise InvalidInput(
+                f"There is a test {quote(row['test'])} in both {quote(first)} and {quote(row['program'])}. "
+                "Imported tests are keyed by name, so rename one."
+            )
+    return tests
+
+
+def _same(sent: Rows, held: Rows) -> bool:
+    """Up to the rounding that another order of rows or another file format brings."""
+    return len(sent) == len(held) and all(
+        new[name] == old[name]
+        or (isinstance(new[name], float) and old[name] is not None and math.isclose(new[name], old[name]))
+        for new, old in zip(sent, held, strict=True)
+        for name in COLUMNS
+    )
+
+
+def _check_together(rows: Rows) -> None:
+    _check_size(len(rows))
+    if len({bool(row["metric"]) for row in rows}) > 1:
+        raise InvalidInput(
+            "Some tests would name their metric and others not. "
+            "Give the file a metric column, and restate with mode=replace any tests held without one."
+        )
+    if (labels := len({row["program"] for row in rows})) > returns.MOST_PROGRAMS:
+        raise TooLarge(f"That makes {labels:,} program labels, over {returns.MOST_PROGRAMS}. Merge small ones.")
+
+
+def _check_size(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise TooLarge(
+            f"That makes {rows:,} rows of arms and metrics, and a program holds {MOST_ROWS:,}. "
+            "Leave out metrics, or spread the tests over several programs."
+        )

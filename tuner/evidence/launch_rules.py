@@ -1,0 +1,113 @@
+"""Launch rules and judged tests for a program: its weights, its guardrails and the noise of its unit rows."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from analysis.arrays import Flags, Floats
+from analysis.contrasts import Estimates
+from analysis.launch_rules import combined, separate_axes
+from analysis.reference import SIGNIFICANT
+from analysis.returns import Total
+from analysis.shrinkage import fit_prior
+from tuner.abtests import stored
+from tuner.abtests.judge import judge
+from tuner.abtests.panel import Pairs, noise_correlation
+from tuner.abtests.replay import Blend, Record, aims_of, replay
+from tuner.abtests.rules import replay_table
+from tuner.errors import InvalidInput
+from tuner.evidence.history import history
+from tuner.programs.state import Program
+from tuner.schemas.abtests import ClassBy, JudgedTests, Launch, Replay, RuleOptions, Source
+from tuner.store.home import Home
+
+SIDES = ("low", "high")
+REPEATS = (
+    "Each station in each period counts as a test, so a gain that was on offer in several periods counts in each. "
+    "Use these sums to compare the rules; they are not the program's return."
+)
+
+
+def judged_tests(home: Home, program: Program, by: ClassBy = "group", stated: Sequence[str] = ()) -> JudgedTests:
+    measured = measured_correlations(home, program)
+    given = (tuple(stated), tuple(measured.items()))
+    return stored.remembered(
+        home, program, ("judged", by), given, lambda: judge(stored.tests_of(home, program), by, stated, measured)
+    )
+
+
+def replay_rules(home: Home, program: Program, source: Source | None, options: RuleOptions) -> Replay:
+    """By default on the imported tests, and on the stations if there are none."""
+    frame, measured = stored.tests_of(home, program), measured_correlations(home, program)
+    if source == "stations" or (source is None and frame.empty):
+        return _replay_stations(home, program, options, measured)
+    # The fits are tied to this very table, which is kept with them so that its id stays its own.
+    return replay_table(
+        frame,
+        options,
+        program.settings.metrics,
+        measured,
+        lambda given, make: home.remember(("rules", program.id), (id(frame), given), lambda: (frame, make()))[1],
+    )
+
+
+def measured_correlations(home: Home, program: Program) -> Pairs:
+    """Between the metrics' errors in the latest period with unit rows."""
+    for period in reversed(history(home, program)):
+        readings, names = period.readings, period.names[1:]
+        if readings.correlation is not None and readings.correlation.size:
+            matrix = np.nan_to_num(readings.correlation).reshape(-1, len(names), len(names)).mean(axis=0)
+            seen = np.flatnonzero(np.isfinite(readings.base).any(axis=0))
+            return {(names[i], names[j]): float(matrix[i, j]) for i in seen for j in seen if i != j}
+    return {}
+
+
+def _replay_stations(home: Home, program: Program, options: RuleOptions, measured: Pairs) -> Replay:
+    periods = history(home, program)
+    present = [metric.name for metric in program.settings.measured]
+    aims = aims_of(present, options, program.settings.metrics)
+    columns = [1 + present.index(name) for name in aims.metrics]
+    names = [
+        Launch(test=f"{parameter}, period {one.period.number}", arm=side)
+        for one in periods
+        for parameter, trusted in zip(one.parameters, one.trusted, strict=True)
+        for side in SIDES
+        if trusted
+    ]
+    sides = [one.contrasts.sides[one.trusted][:, columns] for one in periods]
+    effect, se = (
+        np.concatenate(
+            [np.zeros((0, len(columns))), *(part.swapaxes(1, 2).reshape(-1, len(columns)) for part in parts)]
+        )
+        for parts in ([one.estimate for one in sides], [one.se for one in sides])
+    )
+    whole = np.flatnonzero(np.isfinite(effect + se).all(axis=1))
+    if not len(whole):
+        raise InvalidInput(
+            f"No station of {program.name} has an estimate on every metric with a weight or a guardrail. "
+            "Wait for measured days, or import tests."
+        )
+    raw = Estimates(effect, se)[whole]
+    correlation, notes = noise_correlation(present, options.correlation, measured, aims.metrics)
+    if left_out := len(names) - len(whole):
+        notes.append(f"Sides with no estimate on one of these metrics ({left_out:,}) are left out.")
+    axes = separate_axes(raw, correlation)
+    blends = [
+        _shrunk(combined(raw, axis, correlation), row) for axis, row in zip(axes.T, np.linalg.inv(axes), strict=True)
+    ]
+    record = Record("stations", "relative", [names[arm] for arm in whole], whole // 2, raw, blends, [REPEATS, *notes])
+    return replay(record, combined(raw, aims.criteria.weights, correlation), aims, options)
+
+
+def _shrunk(raw: Estimates, in_metrics: Floats) -> Blend:
+    """Towards zero, as the stations' estimates are. The two-level model would expect the sides to move together."""
+    posterior = fit_prior(raw).moments(raw, Estimates(np.array(0.0), np.array(0.0)))
+    return Blend(posterior.estimate, partial(_total, raw, posterior), in_metrics)
+
+
+def _total(raw: Estimates, posterior: Estimates, launched: Flags) -> Total:
+    estimate, sd = float(posterior.estimate @ launched), float(np.linalg.norm(posterior.se[launched]))
+    return Total(
+        float(raw.estimate @ launched), estimate, (estimate - SIGNIFICANT * sd, estimate + SIGNIFICANT * sd), sd
+    )
