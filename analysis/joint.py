@@ -10,6 +10,8 @@ import numpy as np
 from scipy.special import softmax
 
 from analysis.arrays import Flags, Floats, divide
+from analysis.contrasts import relative_scale
+from analysis.readings import Readings
 from analysis.shrinkage import Posterior, mixture_interval, mixture_weights
 
 SIZES = 4.0 ** np.arange(-3, 4)
@@ -78,6 +80,19 @@ def true_covariance(effects: Floats, noise: Floats) -> Floats:
     values, axes = np.linalg.eigh(np.where(apart, np.clip(trust * true / sd, -1, 1), 1.0))
     correlation = (axes * np.maximum(values, 1 / (1 + count.max()))) @ axes.T
     return np.asarray(correlation * sd * np.outer(unit, unit))
+
+
+def side_noise(readings: Readings, values: Floats) -> Floats:
+    """[P, 2, M, M]: the covariance between metrics of the errors of low and of high, from unit rows' readings.
+
+    It is the side's own plus that of current, which at a bound is pooled with the side that has its value.
+    """
+    assert readings.correlation is not None
+    sd = np.sqrt(readings.variance) * relative_scale(readings.base, readings.base_se)[:, None, :]
+    pool = readings.units * (values == values[:, 1:2])[..., None]
+    pooled = np.where(pool > 0, sd * divide(pool, pool.sum(axis=1, keepdims=True)), 0.0)
+    own, current = (part[..., :, None] * part[..., None, :] * readings.correlation for part in (sd, pooled))
+    return np.asarray(np.nan_to_num(own[:, ::2]) + np.nan_to_num(current).sum(axis=1, keepdims=True))
 
 
 def _standardised(effects: Floats, noise: Floats) -> tuple[Flags, Floats, Floats, Floats]:

@@ -67,6 +67,16 @@ def benchmark(members: Estimates, groups: Sequence[str | None] | None = None) ->
     return Benchmarks(size, grouped, out[0], Posterior(*out[1:4]), *out[4:])
 
 
+def towards_original(raw: Estimates, original: Estimates, prior: Prior) -> Posterior:
+    """Replications shrunk towards their originals, which are first shrunk by their class's `prior`.
+
+    How far true effects drift between the two is learned from these pairs. NaN where either is missing.
+    """
+    raw = Estimates(np.where(known(original), raw.estimate, np.nan), raw.se)
+    drift = fit_prior(Estimates(raw.estimate - original.estimate, np.hypot(raw.se, original.se)))
+    return drift.shrink(raw, prior.moments(original))
+
+
 def share_significant(members: Estimates) -> float:
     """At 5%, two-sided, among those with an estimate."""
     raw = members[known(members)]
@@ -97,12 +107,14 @@ def _rest_of_class(raw: Estimates, precision: Floats, above: Prior, above_centre
     """For each member, the posterior of the class's mean given the other members."""
     if len(precision) == 1:
         return Estimates(np.array([above_centre]), np.zeros(1))
-    total = _sum_of_others(precision)
-    others = Estimates(_sum_of_others(precision * raw.estimate) / total, total**-0.5)
+    total = sum_of_others(precision)
+    others = Estimates(sum_of_others(precision * raw.estimate) / total, total**-0.5)
     return above.moments(others, Estimates(np.array(above_centre), np.array(0.0)))
 
 
-def _sum_of_others(terms: Floats) -> Floats:
-    """Those before plus those after: taking a term from the total would lose the rest when it dwarfs them."""
-    before, after = np.cumsum(terms)[:-1], np.cumsum(terms[::-1])[-2::-1]
-    return np.asarray(np.append(0.0, before) + np.append(after, 0.0))
+def sum_of_others(terms: Floats) -> Floats:
+    """Along the last axis, those before plus those after: subtracting from the total would lose small terms."""
+    out = np.zeros(terms.shape)
+    out[..., 1:] += np.cumsum(terms[..., :-1], axis=-1)
+    out[..., :-1] += np.cumsum(terms[..., :0:-1], axis=-1)[..., ::-1]
+    return out

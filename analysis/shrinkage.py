@@ -1,11 +1,12 @@
 """Empirical-Bayes shrinkage under a fat-tailed prior learned from a reference class.
 
 The prior is a mixture of normals around one centre, zero unless another is given, whose scales double from far
-below the noise to above the largest estimate. The mixture's weights are fitted by EM, starting from two imagined
+below the noise to above the largest estimate. The mixture's weights are fitted to it and to two imagined
 estimates spread evenly over the scales: those keep a class of one sensible, and are swamped in a class of hundreds.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,8 @@ from analysis.arrays import Flags, Floats
 from analysis.contrasts import Estimates
 
 IMAGINED_ESTIMATES = 2.0
-EM_STEPS = 150
+EM_STEPS = 5
+MOST_NEWTON_STEPS = 100
 MOST_SCALES = 24
 
 
@@ -27,11 +29,20 @@ class Posterior:
     lower: Floats
     upper: Floats
 
+    def __getitem__(self, index: Any) -> "Posterior":
+        return Posterior(self.mean[index], self.lower[index], self.upper[index])
+
+    @property
+    def stacked(self) -> Floats:
+        """[3, ...], from which `Posterior(*stacked)` is the way back."""
+        return np.stack([self.mean, self.lower, self.upper])
+
 
 @dataclass(frozen=True)
 class Prior:
     scales: Floats
     weights: Floats
+    """[scales], or a row of them for each of the known estimates to be shrunk."""
     size: int
     """How many estimates the reference class held."""
 
@@ -51,10 +62,13 @@ class Prior:
         out[:, known(raw)] = [mean, np.sqrt((share * (sds**2 + (means - mean[:, None]) ** 2)).sum(axis=-1))]
         return Estimates(*out)
 
-    def precision(self, raw: Estimates) -> Floats:
-        """What each of these distances from the centre says about the centre: the mean of 1/(s² + se²)."""
-        share = softmax(_log_likelihood(raw.estimate, raw.se, self.scales) + np.log(self.weights), axis=-1)
-        return np.asarray((share / (self.scales**2 + raw.se[:, None] ** 2)).sum(axis=-1))
+    def shares(self, raw: Estimates, centre: Estimates | None = None) -> Floats:
+        """[known estimates, scales]: the chance that each came from each scale."""
+        return self._parts(raw, centre)[0]
+
+    def precision(self, raw: Estimates, centre: Estimates | None = None) -> Floats:
+        """What each of [n] known estimates says about the centre: the posterior mean of 1/(s² + se²)."""
+        return np.asarray((self.shares(raw, centre) / (self.scales**2 + raw.se[:, None] ** 2)).sum(axis=-1))
 
     def _parts(self, raw: Estimates, centre: Estimates | None) -> tuple[Floats, Floats, Floats]:
         """[known estimates, scales]: each scale's share of the posterior, with its mean and deviation."""
@@ -87,13 +101,27 @@ def fit_prior(reference: Estimates) -> Prior:
 
 
 def mixture_weights(log_likelihood: Floats) -> Floats:
-    """The weights of a mixture's parts, by EM, from [n, parts] log likelihoods."""
+    """The weights w that maximise Σ log(Lw) + a·Σ log w, from [n, parts] log likelihoods.
+
+    a is each part's share of the imagined estimates. A few EM steps start it, and primal-dual Newton steps finish
+    what EM would need thousands for.
+    """
     likelihood, parts = softmax(log_likelihood, axis=-1), log_likelihood.shape[-1]
+    imagined, total = IMAGINED_ESTIMATES / parts, len(likelihood) + IMAGINED_ESTIMATES
     weights = np.full(parts, 1 / parts)
     for _ in range(EM_STEPS):
-        counts = weights * ((1 / (likelihood @ weights)) @ likelihood) + IMAGINED_ESTIMATES / parts
-        weights = counts / counts.sum()
-    return weights
+        weights = (weights * ((1 / (likelihood @ weights)) @ likelihood) + imagined) / total
+    dual = imagined / weights
+    for _ in range(MOST_NEWTON_STEPS):
+        slope = likelihood / (likelihood @ weights)[:, None]
+        gradient = np.ones(len(slope)) @ slope + imagined / weights - total
+        step = np.linalg.solve(slope.T @ slope + np.diag(dual / weights), gradient)
+        dual_step = (imagined - dual * step) / weights - dual
+        length = 0.9 / max(0.9, -(step / weights).min(), -(dual_step / dual).min())  # keeps both positive
+        weights, dual = weights + length * step, dual + length * dual_step
+        if np.abs(step / weights).max() < 0.01:
+            break
+    return np.asarray(weights / weights.sum())
 
 
 def mixture_interval(share: Floats, means: Floats, sds: Floats) -> Floats:
@@ -115,17 +143,18 @@ def p_values(raw: Estimates) -> Floats:
 
 def q_values(raw: Estimates) -> Floats:
     """Benjamini-Hochberg adjusted p-values over all the estimates given."""
-    present = known(raw)
-    out = np.full(present.shape, np.nan)
-    out[present] = adjusted(p_values(raw[present]))
-    return out
+    return adjusted(p_values(Estimates(raw.estimate, np.where(known(raw), raw.se, np.nan))))
 
 
 def adjusted(p: Floats) -> Floats:
-    """Benjamini-Hochberg, by scipy: statsmodels would add its import time to the first read of any estimate."""
-    from scipy.stats import false_discovery_control
+    """The least of p·n/rank from each p-value upwards. NaN is no test, and stays NaN.
 
-    return np.asarray(false_discovery_control(p)) if len(p) else p
+    Not statsmodels', whose import would add over a second to the first read of any estimate.
+    """
+    order = np.argsort(p, axis=None)[: np.isfinite(p).sum()]
+    out = np.full(p.size, np.nan)
+    out[order[::-1]] = np.minimum.accumulate((p.ravel()[order] * len(order) / np.arange(1, len(order) + 1))[::-1])
+    return out.reshape(p.shape)
 
 
 def known(raw: Estimates) -> Flags:

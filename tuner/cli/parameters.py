@@ -18,6 +18,7 @@ parameters = group(commands, "parameters", "List, add, set, pause, resume and re
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The parameter's name.")]
 Step = Annotated[float | None, typer.Option(help="The distance from the value to each side bucket.")]
 Scale = Annotated[str | None, typer.Option(metavar="linear|log")]
+Group = Annotated[str | None, typer.Option(metavar="NAME", help="Its reference class. An empty name is no group.")]
 
 
 @parameters.command("list")
@@ -39,11 +40,12 @@ def add(
     step: Step = None,
     scale: Scale = None,
     integer: Annotated[bool, typer.Option("--integer", help="Serve only whole numbers.")] = False,
+    group: Group = None,
     tomorrow: Tomorrow = False,
     json: Json = False,
 ) -> None:
     """Register a parameter."""
-    fields = _given(value=value, min=min, max=max, step=step, scale=scale, integer=integer)
+    fields = _given(value=value, min=min, max=max, step=step, scale=scale, integer=integer, group=group or None)
     _print_changed(connect().add_parameter(program, name, tomorrow=tomorrow, **fields), program, json)
 
 
@@ -57,12 +59,16 @@ def set_(
     step: Step = None,
     scale: Scale = None,
     integer: bool | None = None,
+    group: Group = None,
     tomorrow: Tomorrow = False,
     json: Json = False,
 ) -> None:
-    """Set a value or step by hand, or change the bounds or scale."""
-    if not (fields := _given(value=value, min=min, max=max, step=step, scale=scale, integer=integer)):
-        raise InvalidInput("Nothing to set. Give --value, --step, --min, --max, --scale or --integer.")
+    """Set a value or step by hand, or change the bounds, scale or group."""
+    fields = _given(value=value, min=min, max=max, step=step, scale=scale, integer=integer)
+    if group is not None:
+        fields["group"] = group or None
+    if not fields:
+        raise InvalidInput("Nothing to set. Give --value, --step, --min, --max, --scale, --integer or --group.")
     _print_changed(connect().set_parameter(program, name, tomorrow=tomorrow, **fields), program, json)
 
 
@@ -104,7 +110,8 @@ def _row(one: "Parameter") -> list[object]:
     kind = (" log" if one.scale == "log" else "") + (" int" if one.integer else "")
     values = map(output.number, (one.start, one.low, one.value, one.high))
     bounds = f"{output.number(one.min)} to {output.number(one.max)}{kind}"
-    return [one.name, *values, bounds, one.state + ("*" if one.edited else "")]
+    name = f"{one.name} ({one.group})" if one.group else one.name
+    return [name, *values, bounds, one.state + ("*" if one.edited else "")]
 
 
 def _print_changed(changed: "Parameter", program: str, json: bool) -> None:

@@ -1,11 +1,10 @@
 """Arrays of estimates as the API's effects. JSON has null, never NaN."""
 
 import math
-
-import numpy as np
+from typing import Any
 
 from analysis.contrasts import Estimates
-from analysis.shrinkage import Prior
+from analysis.shrinkage import Posterior, Prior
 from tuner.schemas.evidence import Effect, Estimate
 
 
@@ -18,11 +17,21 @@ def as_estimates(raw: Estimates) -> list[Estimate | None]:
     return [Estimate(estimate=estimate, se=se) if math.isfinite(estimate + se) else None for estimate, se in pairs]
 
 
-def as_effects(raw: Estimates, prior: Prior, unit: np.typing.ArrayLike = 1.0) -> list[Effect | None]:
-    """Flattened. The prior describes `raw` × `unit`."""
-    posterior = prior.shrink(raw.times(unit))
-    columns = np.stack([raw.estimate, raw.se, *np.divide([posterior.mean, posterior.lower, posterior.upper], unit)])
-    return [
-        Effect(estimate=estimate, se=se, shrunk=shrunk, interval=(lower, upper)) if math.isfinite(shrunk) else None
-        for estimate, se, shrunk, lower, upper in columns.reshape(5, -1).T.tolist()
-    ]
+def as_effects(raw: Estimates, prior: Prior) -> list[Effect | None]:
+    """Flattened."""
+    return with_posterior(raw, prior.shrink(raw))
+
+
+def with_posterior(raw: Estimates, posterior: Posterior) -> list[Effect | None]:
+    """Flattened."""
+    return [Effect(**fields) if fields else None for fields in effect_fields(raw, posterior)]
+
+
+def effect_fields(raw: Estimates, posterior: Posterior) -> list[dict[str, Any] | None]:
+    pairs = zip(raw.estimate.ravel().tolist(), raw.se.ravel().tolist(), shrunk_fields(posterior), strict=True)
+    return [shrunk and {"estimate": estimate, "se": se, **shrunk} for estimate, se, shrunk in pairs]
+
+
+def shrunk_fields(posterior: Posterior) -> list[dict[str, Any] | None]:
+    rows = posterior.stacked.reshape(3, -1).T.tolist()
+    return [{"shrunk": mean, "interval": (low, high)} if math.isfinite(mean) else None for mean, low, high in rows]

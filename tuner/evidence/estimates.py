@@ -1,20 +1,19 @@
-"""Each station's effects on each metric, raw and shrunk.
+"""Each station's effects on each metric: raw, shrunk, and against their reference classes."""
 
-An effect is shrunk towards the others of its kind on the same metric, from every station and every period
-up to its own.
-"""
-
-from collections.abc import Callable, Sequence
 from datetime import date
+from typing import Any
 
 import numpy as np
 
 from analysis.contrasts import Estimates, Gap
-from analysis.shrinkage import Prior, fit_prior
-from tuner.evidence.effects import as_effects, as_estimates, finite
-from tuner.evidence.history import Measured, history, measured_in
+from analysis.reference import share_kept, share_significant, towards_original
+from analysis.shrinkage import Posterior, fit_prior, known, q_values
+from tuner.evidence.classes import Classes, raw_effects
+from tuner.evidence.effects import as_estimates, effect_fields, finite, shrunk_fields
+from tuner.evidence.history import Measured, measured_in
 from tuner.programs.state import Program
 from tuner.schemas import evidence as api
+from tuner.schemas.judging import EffectKind
 from tuner.store.home import Home
 
 REASONS = {
@@ -37,15 +36,16 @@ def estimates(home: Home, program: Program, period: int | None = None) -> api.Es
         return api.Estimates(
             stale=program.stale, period=number, through=None, adjusted=False, notes=notes, estimates=[]
         )
-    so_far = [one for one in history(home, program) if one.period.number <= measured.period.number]
-    known = (tuple(one.inputs for one in so_far), measured.metrics)
+    classes = Classes.up_to(home, program, measured)
     return api.Estimates(
         stale=program.stale,
         period=measured.period.number,
         through=date.fromordinal(measured.window.last_day),
         adjusted=measured.window.adjusted,
         notes=_notes(measured),
-        estimates=home.remember(("estimates", program.id, measured.period.number), known, lambda: _rows(so_far)),
+        estimates=home.remember(
+            ("estimates", program.id, measured.period.number), classes.version, lambda: _rows(classes)
+        ),
     )
 
 
@@ -60,47 +60,74 @@ def why_none(measured: Measured, station: int, metric: int) -> str | None:
     return " ".join(REASONS[gap].format(what=what) for gap in gaps) or None
 
 
-def prior_of(so_far: Sequence[Measured], pick: Callable[[Measured], Estimates]) -> Prior:
-    """`pick` gives [P, ...] estimates. Earlier stations that are not trusted teach nothing."""
-    return fit_prior(Estimates.join([pick(one)[one.trusted] for one in so_far[:-1]] + [pick(so_far[-1])]))
-
-
-def _rows(so_far: list[Measured]) -> list[api.EstimateRow]:
-    by_metric = [_metric_rows(so_far, metric) for metric in so_far[-1].shown]
+def _rows(classes: Classes) -> list[api.EstimateRow]:
+    joint, originals = classes.joint(), classes.originals()
+    by_metric = [_metric_rows(classes, at, joint[:, at], originals[:, at]) for at in classes.latest.shown]
     return [row for rows in zip(*by_metric, strict=True) for row in rows]
 
 
-def _metric_rows(so_far: list[Measured], metric: int) -> list[api.EstimateRow]:
-    measured = so_far[-1]
-    prior = prior_of(so_far, lambda one: one.contrasts.sides[:, metric])
-    sides = as_effects(measured.contrasts.sides[:, metric], prior)
-    gradient, curvature = (_slope_effects(so_far, metric, order) for order in (1, 2))
+def _metric_rows(classes: Classes, metric: int, joint: Posterior, originals: Estimates) -> list[api.EstimateRow]:
+    measured = classes.latest
+    sides = _judged(classes, "sides", metric, originals)
+    for side, shrunk in zip(sides, shrunk_fields(joint), strict=True):
+        if side:
+            side["joint"] = shrunk
+    gradient, curvature = _judged(classes, "gradient", metric), _judged(classes, "curvature", metric)
+    counts = known(classes.effects("sides", metric)).sum(axis=1)
+    sizes = {one.name: int(counts[one.members].sum()) for one in classes}
     own = metric - 1 if metric else int(np.flatnonzero(measured.weights)[0])
     absolute = as_estimates(measured.contrasts.absolute[:, own])
     units = measured.readings.units[:, :, own].astype(int).tolist()
     days = measured.window.days[:, measured.places[own]] * measured.past_burn_in * (measured.places[own] >= 0)
-    return [
-        api.EstimateRow(
-            parameter=name,
-            metric=measured.names[metric],
-            low=sides[2 * station],
-            high=sides[2 * station + 1],
-            gradient=gradient[station],
-            curvature=curvature[station],
-            reason=why_none(measured, station, metric),
-            mean=finite(measured.readings.base[station, own]) if metric and measured.past_burn_in[station] else None,
-            absolute=api.Absolute(low=absolute[2 * station], high=absolute[2 * station + 1]) if metric else None,
-            units=units[station],
-            days=int(days[station] if metric else measured.days[station]),
-            reference_size=prior.size,
-        )
+    complete = measured.past_burn_in & ~measured.contrasts.gap[:, metric].any(axis=-1)
+    rows = (
+        {
+            "parameter": name,
+            "metric": measured.names[metric],
+            "low": sides[2 * station],
+            "high": sides[2 * station + 1],
+            "gradient": gradient[station],
+            "curvature": curvature[station],
+            "reason": None if complete[station] else why_none(measured, station, metric),
+            "mean": finite(measured.readings.base[station, own]) if metric and measured.past_burn_in[station] else None,
+            "absolute": {"low": absolute[2 * station], "high": absolute[2 * station + 1]} if metric else None,
+            "units": units[station],
+            "days": int(days[station] if metric else measured.days[station]),
+            "reference_class": classes.name_of(name),
+            "reference_size": sizes[classes.name_of(name)],
+        }
         for station, name in enumerate(measured.parameters)
-    ]
+    )
+    return list(map(api.EstimateRow.model_validate, rows))
 
 
-def _slope_effects(so_far: list[Measured], metric: int, order: int) -> list[api.Effect | None]:
-    prior = prior_of(so_far, lambda one: one.slopes[order - 1][:, metric].times(one.step**order))
-    return as_effects(so_far[-1].slopes[order - 1][:, metric], prior, so_far[-1].step ** order)
+def _judged(
+    classes: Classes, kind: EffectKind, metric: int, originals: Estimates | None = None
+) -> list[dict[str, Any] | None]:
+    """The fields of each of the latest period's effects of one kind, flattened."""
+    raw, everyone = raw_effects(classes.latest, kind)[:, metric], classes.effects(kind, metric)
+    shrunk, replicated = np.full((2, 3, *raw.se.shape), np.nan)
+    q, facts = np.full(raw.se.shape, np.nan), {}
+    for one in classes:
+        members = everyone[one.members]
+        prior, share, own = fit_prior(members), share_significant(members), members[one.judged_members]
+        shrunk[:, one.judged] = prior.shrink(own).stacked
+        q[one.judged] = q_values(members)[one.judged_members]
+        if originals and known(originals[one.judged]).any():
+            replicated[:, one.judged] = towards_original(own, originals[one.judged], prior).stacked
+        shares = {"share_significant": round(share, 4), "share_kept": round(share_kept(share), 4)}
+        facts |= dict.fromkeys(one.judged.tolist(), {"reference_size": prior.size} | shares)
+    effects = effect_fields(raw, Posterior(*shrunk / classes.unit(kind)))
+    for place, (effect, q_value) in enumerate(zip(effects, q.ravel().tolist(), strict=True)):
+        if effect:
+            effect.update(facts[place // q.shape[1]], q_value=q_value)
+    if originals:
+        for effect, again, original in zip(
+            effects, shrunk_fields(Posterior(*replicated)), as_estimates(originals), strict=True
+        ):
+            if effect and again:
+                effect["replicated"] = again | {"original": original}
+    return effects
 
 
 def _notes(measured: Measured) -> list[str]:

@@ -17,7 +17,9 @@ from tuner.schemas.programs import (
     require_distinct,
 )
 
-SHAPE = ("min", "max", "scale", "integer")
+RANGE = ("min", "max", "scale", "integer")
+SHAPE = (*RANGE, "group")
+"""What a program's file decides even once tuning has begun."""
 
 
 def register(edit: Edit, new: NewParameter) -> list[Change]:
@@ -42,8 +44,11 @@ def register(edit: Edit, new: NewParameter) -> list[Change]:
 
 def change(edit: Edit, name: str, wanted: ParameterChange) -> list[Change]:
     """A value that new bounds leave outside moves to the nearest one. History stays as it was served."""
+    regrouped = _regroup(edit, name, wanted.group) if "group" in wanted.model_fields_set else []
+    if wanted.model_fields_set == {"group"}:
+        return regrouped
     before = edit.program.parameter(name)
-    after = _checked(before.model_copy(update=wanted.model_dump(include=set(SHAPE), exclude_none=True)))
+    after = _checked(before.model_copy(update=wanted.model_dump(include=set(RANGE), exclude_none=True)))
     if after.scale == "log" and (lowest := _lowest_served(edit.program, before)) <= 0:
         raise InvalidInput(f"{name} has had the value {lowest}, which has no log. Register a new parameter.")
     if wanted.value is not None:
@@ -54,14 +59,14 @@ def change(edit: Edit, name: str, wanted: ParameterChange) -> list[Change]:
         after = after.model_copy(update={"start": after.value})
     changes = [
         Change(subject=name, field=field, before=str(getattr(before, field)), after=str(getattr(after, field)))
-        for field in (*SHAPE, "value", "low", "high")
+        for field in (*RANGE, "value", "low", "high")
         if getattr(before, field) != getattr(after, field)
     ]
     if changes:
         hand_set = before.edited or wanted.value is not None or wanted.step is not None
         edit.set_parameters([after.model_copy(update={"edited": hand_set})])
         edit.edited("edit", f"{name}: " + ", ".join(f"{c.field} {c.before} to {c.after}" for c in changes))
-    return changes
+    return regrouped + changes
 
 
 def pause(edit: Edit, name: str, value: float | None, why: str = "") -> None:
@@ -115,6 +120,16 @@ def recentred(before: Parameter, after: Parameter, value: float) -> Served:
     down, up = middle - low or high - middle, high - middle or middle - low
     served = space.around(value, down, up)
     return served if served.low < served.high else first_steps(space, value)
+
+
+def _regroup(edit: Edit, name: str, group: str | None) -> list[Change]:
+    """No value and no proposal rests on a group, so a freeze allows this and a pending review stays good."""
+    before = edit.program.parameter(name)
+    if before.group == group:
+        return []
+    edit.set_parameters([before.model_copy(update={"group": group})])
+    edit.log("edit", f"{name}: group {before.group or 'none'} to {group or 'none'}")
+    return [Change(subject=name, field="group", before=before.group, after=group)]
 
 
 def _stepped(parameter: Parameter, value: float, step: float) -> Served:

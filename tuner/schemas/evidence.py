@@ -7,6 +7,8 @@ from pydantic import Field
 
 from tuner.schemas.base import Output
 
+EVERY_STATION = "all stations"  # no group can have this name
+
 
 class Estimate(Output):
     estimate: float
@@ -18,6 +20,29 @@ class Effect(Estimate):
 
     shrunk: float
     interval: tuple[float, float]
+
+
+class JudgedEffect(Effect):
+    """With the benchmark statistics of its reference class."""
+
+    q_value: float | None = Field(None, description="The p-value, adjusted for false discoveries within the class.")
+    reference_size: int | None = None
+    share_significant: float | None = Field(None, description="Of the class, at 5%.")
+    share_kept: float | None = Field(None, description="How much of an estimate to believe, going by that share.")
+
+
+class Shrunk(Output):
+    shrunk: float
+    interval: tuple[float, float]
+
+
+class Replicated(Shrunk):
+    original: Estimate = Field(description="What earlier periods measured between the same two values.")
+
+
+class SideEffect(JudgedEffect):
+    joint: Shrunk | None = Field(None, description="Shrunk with the help of the other metrics. It takes unit rows.")
+    replicated: Replicated | None = Field(None, description="Shrunk towards its original, if it has one.")
 
 
 class Report(Output):
@@ -34,15 +59,16 @@ class Absolute(Output):
 class EstimateRow(Output):
     parameter: str
     metric: str
-    low: Effect | None
-    high: Effect | None
-    gradient: Effect | None
-    curvature: Effect | None
+    low: SideEffect | None
+    high: SideEffect | None
+    gradient: JudgedEffect | None
+    curvature: JudgedEffect | None
     reason: str | None = Field(description="Why an effect is null.")
     mean: float | None = Field(description="Over all three buckets; the effects are fractions of its size.")
     absolute: Absolute | None
     units: tuple[int, int, int]
     days: int
+    reference_class: str = Field(EVERY_STATION, description="The parameter's group, if it has one.")
     reference_size: int = Field(description="How many side effects on this metric the shrinkage learned from.")
 
 

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from tuner.schemas.base import Input, Note, Output
+from tuner.schemas.evidence import Effect, Estimate, EstimateRow, Report
 
 NoteKind = Literal["parameter", "test"]
+EffectKind = Literal["sides", "gradient", "curvature"]
 
 
 def _not_blank(text: str) -> str:
@@ -31,3 +33,64 @@ class SavedNote(Output):
 
 class Notes(Output):
     notes: list[SavedNote] = Field(description="Newest first.")
+
+
+class Member(Estimate):
+    """One effect of a class. A gradient is multiplied by its step, and a curvature by the step's square."""
+
+    parameter: str
+    period: int
+    effect: Literal["low", "high", "gradient", "curvature"]
+    q_value: float
+    marked: bool = Field(description="Whether it is the result being judged.")
+
+
+class Reference(Report):
+    """A station's result among the others of its class."""
+
+    parameter: str
+    metric: str
+    of: EffectKind
+    period: int | None
+    name: str
+    size: int
+    share_significant: float | None
+    share_kept: float | None
+    result: EstimateRow | None
+    members: list[Member]
+    notes: list[SavedNote]
+
+
+class SegmentRow(Output):
+    segment: str
+    level: str
+    parameter: str
+    metric: str
+    gradient: Effect | None = Field(description="Of a fraction of the level's own mean; shrunk towards the overall.")
+    q_value: float | None = Field(description="That the level's gradient is the same as the other levels'.")
+    units: int
+    reason: str | None
+
+
+class Spread(Output):
+    """How far one gradient differs between a segment's levels."""
+
+    segment: str
+    parameter: str
+    metric: str
+    overall: Effect | None
+    step: float = Field(description="A gradient times this is the effect of one step up.")
+    levels: int
+    sd: float | None = Field(description="Of the true gradient between levels.")
+    p_value: float | None = Field(description="That all levels have the same gradient.")
+    q_value: float | None
+    share_differing: float | None = Field(description="Of levels, from the rest, at 5%.")
+
+
+class Segments(Report):
+    period: int | None
+    segments: list[SegmentRow]
+    spreads: list[Spread] = Field(description="Clearest first. They all come with the first page.")
+    reason: str | None = Field(description="Why there are none.")
+    total: int
+    next_offset: int | None

@@ -135,10 +135,11 @@ class NewParameter(Input):
     step: Step | None = Field(None, description="On a log scale, the step up; the one down has its ratio.")
     scale: Scale = "linear"
     integer: bool = False
+    group: Name | None = Field(None, description="Its reference class: it is judged among the group's parameters.")
 
 
 class ParameterChange(Input):
-    """New bounds or scale, or a hand-set value or step."""
+    """New bounds, scale or group, or a hand-set value or step."""
 
     value: Finite | None = None
     step: Step | None = None
@@ -146,6 +147,7 @@ class ParameterChange(Input):
     max: Finite | None = None
     scale: Scale | None = None
     integer: bool | None = None
+    group: Name | None = Field(None, description="Changes nothing served. An explicit null leaves the group.")
 
 
 class Pause(Input):
@@ -188,6 +190,7 @@ class Parameter(Output):
     max: Number
     scale: Scale
     integer: bool
+    group: str | None = None
     state: State
     edited: bool = Field(description="An edit waits for the next period, and reviews leave it as it is.")
 
