@@ -1,5 +1,66 @@
 """What tuning has earned."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from tuner.cli import output
+from tuner.cli.options import Json, connect
+from tuner.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from tuner.schemas.returns import MetricReturn, Returns
+
 commands = typer.Typer()
+FIGURES = [">Naive", ">Corrected", ">95% interval", ">Holdback"]
+
+
+@commands.command()
+def earned(
+    program: Annotated[str | None, typer.Argument(metavar="[PROGRAM]", help="Default: all, side by side.")] = None,
+    metric: Annotated[str | None, typer.Option(help="Default: the objective.")] = None,
+    json: Json = False,
+) -> None:
+    """Show what today's values gain over the starting ones."""
+    from tuner.schemas.returns import Portfolio
+
+    if program:
+        found = connect().earned(program, metric)
+        return output.as_json(found) if json else _show(found)
+    if metric:
+        raise InvalidInput("Programs are compared on their objectives. Name a program to use --metric.")
+    programs = connect().earned_by_program()
+    if json:
+        return output.as_json(Portfolio(programs=programs))
+    paces = {True: "yes", False: "not clearly", None: None}
+    rows = [(one.program, *_figures(one), paces[one.pace.diminishing]) for one in programs]
+    output.table(["Program", *FIGURES, "Slowing"], rows, "There is no program that this token may read.")
+    for one in programs:
+        for warning in one.warnings:
+            output.say(f"{one.program}: {warning}", "yellow")
+    return None
+
+
+def _show(found: Returns) -> None:
+    output.say(found.summary, "bold")
+    for warning in found.warnings:
+        output.say(warning, "yellow")
+    output.say()
+    output.table(["Metric", *FIGURES], [(one.metric, *_figures(one)) for one in found.metrics])
+    output.say()
+    if cost := found.exploring:
+        today, average = output.percent(-cost.today), output.percent(-cost.average)
+        output.say(f"Exploring changes it by {today} today, and by {average} on an average day since {found.since}.")
+        output.say(f"With exploring counted, the average day has gained {output.percent(cost.net)}.")
+    output.say(found.pace.summary)
+
+
+def _figures(one: MetricReturn) -> tuple[str | None, ...]:
+    return (
+        output.percent(one.naive),
+        output.percent(one.estimate),
+        one.interval and output.interval(one.interval),
+        one.holdback and output.measured(one.holdback.estimate, one.holdback.se),
+    )

@@ -2,4 +2,21 @@
 
 from fastapi import APIRouter
 
+from tuner.evidence import returns
+from tuner.schemas import returns as api
+from tuner.schemas.programs import OBJECTIVE
+from tuner.web.access import Reading, SignedIn
+
 router = APIRouter(tags=["returns"])
+
+
+@router.get("/programs/{program}/returns")
+def get_returns(call: Reading, metric: str = OBJECTIVE) -> api.Returns:
+    """The gain of today's values over the starting ones."""
+    return returns.returns(call.home, call.program, metric)
+
+
+@router.get("/returns")
+def list_returns(call: SignedIn) -> api.Portfolio:
+    """The objective's return in every program that the token may read."""
+    return returns.portfolio(call.home, [name for name in call.home.program_names() if call.caller.may(name, "read")])

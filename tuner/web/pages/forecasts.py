@@ -1,5 +1,37 @@
-"""What people expected, scored against what happened."""
+"""The scoreboard, the forecasts behind it, and the form for a new one."""
 
-from fastapi import APIRouter
+from typing import Any, Literal
 
-router = APIRouter()
+from fastapi import APIRouter, Request, Response
+
+from tuner.errors import InvalidInput
+from tuner.schemas.forecasts import NewForecast
+from tuner.web.api import forecasts as routes
+from tuner.web.pages import formats
+from tuner.web.pages.forms import Form, attempt, go
+from tuner.web.pages.rendering import render
+from tuner.web.pages.visits import Approving, Reading
+
+router = APIRouter(prefix="/programs/{program}/forecasts")
+
+MOST_LISTED = 200
+Of = Literal["move", "test"]
+
+
+@router.get("")
+def listing(request: Request, call: Reading, of: Of = "move") -> Response:
+    return render(request, "forecasts.html", found=routes.list_forecasts(call), of=of, most=MOST_LISTED)
+
+
+@router.post("")
+def record(request: Request, call: Approving, form: Form, of: Of = "move") -> Response:
+    def act() -> Response:
+        fields: dict[str, Any] = dict(form)
+        ends = [fields.pop(end) for end in ("lower", "upper") if end in fields]
+        if len(ends) == 1:
+            raise InvalidInput("The interval has only one end. Give both, or neither.")
+        claim = routes.record_forecast(call, NewForecast.model_validate(fields | {"interval": ends or None}))
+        said = f"Recorded {formats.percent(claim.estimate)} for {claim.subject}."
+        return go(request, f"/programs/{call.name}/forecasts?of={of}", said)
+
+    return attempt(request, act, lambda: listing(request, call, of))

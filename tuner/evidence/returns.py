@@ -1,0 +1,114 @@
+"""What today's values gain over the starting ones, for one program or several side by side."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tuner.evidence.history import require_metric
+from tuner.evidence.returns_holdback import holdback_readings, latest, warning_of
+from tuner.evidence.returns_pace import pace_of
+from tuner.evidence.returns_timeline import Timeline
+from tuner.programs.records import load
+from tuner.programs.state import Program
+from tuner.schemas import returns as api
+from tuner.schemas.programs import OBJECTIVE
+from tuner.store.home import Home
+
+
+def returns(home: Home, program: Program, metric: str = OBJECTIVE) -> api.Returns:
+    require_metric(program, metric)
+    timelines = {one.name: _timeline(home, program, one.name) for one in program.settings.metrics}
+    chosen = _timeline(home, program, metric)
+    return api.Returns(
+        **dict(_headline(chosen)),
+        series=_series(chosen),
+        holdback_series=list(holdback_readings(chosen)),
+        metrics=[_of_metric(one) for one in (_timeline(home, program, OBJECTIVE), *timelines.values())],
+    )
+
+
+def portfolio(home: Home, names: Iterable[str]) -> api.Portfolio:
+    timelines = (_timeline(home, load(home, name), OBJECTIVE) for name in names)
+    return api.Portfolio(
+        programs=[
+            api.ProgramReturn(**dict(_headline(one)), program=one.program.name, series=_series(one))
+            for one in timelines
+        ]
+    )
+
+
+def _timeline(home: Home, program: Program, metric: str) -> Timeline:
+    version = (program.version, program.today)
+    return home.remember(("timeline", program.id, metric), version, lambda: Timeline(home, program, metric))
+
+
+def _gain(timeline: Timeline, values: tuple[float, ...], naive: float) -> api.Gain:
+    change = timeline.gain(values)
+    return api.Gain(naive=naive, estimate=change and change.mean, interval=change and (change.lower, change.upper))
+
+
+def _series(timeline: Timeline) -> list[api.Point]:
+    points = [
+        api.Point(**dict(_gain(timeline, stretch.values, naive)), date=stretch.first, period=stretch.period)
+        for stretch, naive in zip(timeline.stretches, timeline.naive, strict=True)
+    ]
+    if points and points[-1].date < timeline.program.today:
+        points.append(points[-1].model_copy(update={"date": timeline.program.today}))
+    return points
+
+
+def _of_metric(timeline: Timeline) -> api.MetricReturn:
+    return api.MetricReturn(
+        **dict(_gain(timeline, timeline.today, timeline.naive[-1] if timeline.naive else 0.0)),
+        metric=timeline.metric,
+        holdback=latest(list(holdback_readings(timeline))),
+        exploring=_exploring(timeline) if timeline.read.any() else None,
+    )
+
+
+def _exploring(timeline: Timeline) -> api.Exploring:
+    first, today = timeline.stretches[0].first, timeline.program.today
+    draws = timeline.exploring(first, today)
+    average = float(draws.mean())
+    lower, upper = np.quantile(draws, [0.025, 0.975]).tolist()
+    return api.Exploring(
+        today=float(timeline.exploring(today, today).mean()),
+        average=average,
+        interval=(min(lower, average), max(upper, average)),
+        net=timeline.mean_gain(first, today)[0] - average,
+    )
+
+
+def _headline(timeline: Timeline) -> api.Headline:
+    found = _of_metric(timeline)
+    warnings = [warning] if (warning := warning_of(found.holdback)) else []
+    if found.estimate is not None and (names := timeline.unmeasured()):
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+        warnings.append(
+            f"No bucket has measured the whole way from the start to today's value of {listed}. "
+            "That part of the return is extrapolated, and may be off by more than the interval shows."
+        )
+    return api.Headline(
+        **dict(found),
+        stale=timeline.program.stale,
+        since=timeline.stretches[0].first if timeline.stretches else None,
+        summary=_summary(found, moved=timeline.today != timeline.start),
+        warnings=warnings,
+        pace=pace_of(timeline),
+    )
+
+
+def _summary(found: api.MetricReturn, *, moved: bool) -> str:
+    if not moved:
+        return "Every parameter is at its starting value, so there is no detectable return."
+    if found.estimate is None or found.interval is None:
+        return "Values have changed but nothing is measured yet, so there is no detectable return."
+    subject = "the objective" if found.metric == OBJECTIVE else found.metric
+    lower, upper = found.interval
+    if lower <= 0 <= upper:
+        return f"There is no detectable return: today's values change {subject} by {lower:+.2%} to {upper:+.2%}."
+    verb = "raise" if lower > 0 else "lower"
+    return (
+        f"Today's values {verb} {subject} by {abs(found.estimate):.2%} against the starting ones "
+        f"(95% interval {lower:+.2%} to {upper:+.2%})."
+    )

@@ -1,0 +1,39 @@
+"""What later periods read about a move that was forecast."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from analysis.policy import Evidence
+from analysis.scoring import read_move
+from tuner.evidence.history import Measured
+from tuner.programs.state import Program
+from tuner.schemas.forecasts import Claim, Outcome
+from tuner.schemas.programs import OBJECTIVE
+
+
+def outcome_of_move(program: Program, periods: Sequence[tuple[Measured, Evidence]], claim: Claim) -> Outcome | str:
+    """The precision-weighted mean over the later periods that span both values, or why there is none."""
+    name, before, after = claim.move
+    metrics = [OBJECTIVE, *(metric.name for metric in program.settings.measured)]
+    if claim.metric not in metrics:
+        return f"The program no longer has the metric {claim.metric}."
+    parameter = program.parameter(name)
+    place, column = program.parameters.index(parameter), metrics.index(claim.metric)
+    # A person's forecast was refused if any period spanning it had data. The controller's rests on such data,
+    # so only buckets drawn after it are independent of its errors.
+    later = [one for measured, one in periods if not claim.review or measured.window.salted_on > claim.date.toordinal()]
+    if periods and not later and periods[-1][0].period.starts_on > claim.date:
+        return "Later periods kept the buckets that it was based on, so they are no test of it."
+    sides = ((one.values[place], one.effect[place, column], one.covariance[place, column]) for one in later)
+    readings = [read_move(*one, before, after, log=parameter.scale == "log") for one in sides]
+    if usable := [reading for reading in readings if reading and reading[1] > 0]:
+        effects, variances = np.transpose(usable)
+        estimate, precision = np.average(effects, weights=1 / variances, returned=True)
+        return Outcome(estimate=estimate, se=precision**-0.5, metric=metrics[column])
+    least, most = sorted((before, after))
+    for period in reversed(program.periods):
+        spans = any(p.parameter == parameter.name and p.low <= least and most <= p.high for p in period.running)
+        if spans and (not claim.review or period.starts_on > claim.date):
+            return f"Period {period.number} spans both values, but has no usable data past its burn-in."
+    return "No later period has served both values, or values on either side of them."

@@ -1,0 +1,82 @@
+"""What tuning has earned."""
+
+import datetime
+
+from pydantic import Field
+
+from tuner.schemas.base import Output
+from tuner.schemas.evidence import Report
+
+
+class Gain(Output):
+    """Against the starting values. `estimate` is null when values have moved and the metric was never measured."""
+
+    naive: float = Field(description="The sum of the raw readings behind the moves.")
+    estimate: float | None = Field(description="Corrected: the posterior mean, given all the data so far.")
+    interval: tuple[float, float] | None
+
+
+class HoldbackReading(Output):
+    """Everyone else against the holdback over one period's measured days, so exploring is included."""
+
+    period: int
+    through: datetime.date
+    days: int
+    estimate: float
+    se: float
+    interval: tuple[float, float]
+    expected: float = Field(description="The corrected return less the cost of exploring, over the same days.")
+    disagrees: bool = Field(description="Whether it differs from `expected` at the 1% level.")
+
+
+class Point(Gain):
+    """The return of the values served from this date on."""
+
+    date: datetime.date
+    period: int
+
+
+class Exploring(Output):
+    """What serving the side buckets took off the metric."""
+
+    today: float
+    average: float = Field(description="Over all days since the start.")
+    interval: tuple[float, float] = Field(description="Of the average.")
+    net: float = Field(description="The average return over those days, less the average cost.")
+
+
+class MetricReturn(Gain):
+    metric: str
+    holdback: HoldbackReading | None = Field(description="The latest, of seven days or more if there is one.")
+    exploring: Exploring | None
+
+
+class Pace(Output):
+    """Whether returns are diminishing."""
+
+    diminishing: bool | None = Field(description="Null while the history is too short to tell.")
+    early: float | None = Field(default=None, description="What a month added in the first half of the history.")
+    late: float | None = None
+    summary: str
+
+
+class Headline(MetricReturn, Report):
+    since: datetime.date | None
+    summary: str
+    warnings: list[str]
+    pace: Pace
+
+
+class Returns(Headline):
+    series: list[Point] = Field(description="The start, each day on which a period or pause began, and today.")
+    holdback_series: list[HoldbackReading]
+    metrics: list[MetricReturn]
+
+
+class ProgramReturn(Headline):
+    program: str
+    series: list[Point]
+
+
+class Portfolio(Output):
+    programs: list[ProgramReturn]
