@@ -38,10 +38,20 @@ def estimates(
     for name in sorted(dict.fromkeys(row.metric for row in rows), key=lambda name: name != "objective"):
         output.say()
         print_readings(name, [(row.parameter, row) for row in rows if row.metric == name])
+        _print_classes([row for row in rows if row.metric == name])
     output.say()
     for note in (KEY, *found.notes):
         output.say(note, "dim")
-    return _warn_if_stale(found)
+    return warn_if_stale(found)
+
+
+def _print_classes(rows: Iterable["EstimateRow"]) -> None:
+    for name, side in {row.reference_class: side for row in rows if (side := row.low or row.high)}.items():
+        output.say(
+            f"Among {name}: {side.reference_size:,} effects, {side.share_significant:.0%} significant, "
+            f"which suggests keeping {side.share_kept:.0%} of each.",
+            "dim",
+        )
 
 
 def print_readings(title: str, labelled: Iterable[tuple[str, "EstimateRow"]]) -> None:
@@ -98,7 +108,7 @@ def trajectories(
         output.table(["Date", ">Low", ">Low so far", ">High", ">High so far"], rows)
         output.say()
     output.say("Each side against current, ± its standard error." if lines else "No data yet.", "dim")
-    return _warn_if_stale(found)
+    return warn_if_stale(found)
 
 
 @commands.command()
@@ -131,7 +141,7 @@ def interactions(
     output.table(headers, rows, "No interactions yet. They need unit rows and two running parameters.")
     if rows:
         output.say(f"Period {found.period}: the {len(rows)} clearest of {found.total}. Trust a q below 0.05.", "dim")
-    return _warn_if_stale(found)
+    return warn_if_stale(found)
 
 
 @commands.command()
@@ -144,9 +154,9 @@ def alerts(program: Program, json: Json = False) -> None:
         return output.as_json(found)
     rows = [(one.kind, output.Styled("yes", "red") if one.blocks else "no", one.message) for one in found.alerts]
     output.table(["Kind", "Blocks", "Message"], rows, "No alerts.")
-    return _warn_if_stale(found)
+    return warn_if_stale(found)
 
 
-def _warn_if_stale(report: "Report") -> None:
+def warn_if_stale(report: "Report") -> None:
     if report.stale:
         output.say("Newer data or settings are still being worked in.", "yellow", stderr=True)

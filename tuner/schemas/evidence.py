@@ -21,6 +21,11 @@ class Effect(Estimate):
     shrunk: float
     interval: tuple[float, float]
 
+    def times(self, step: float) -> "Effect":
+        """A gradient as the effect of one step, which is above zero."""
+        ends = (self.interval[0] * step, self.interval[1] * step)
+        return Effect(estimate=self.estimate * step, se=self.se * step, shrunk=self.shrunk * step, interval=ends)
+
 
 class JudgedEffect(Effect):
     """With the benchmark statistics of its reference class."""
