@@ -40,9 +40,9 @@ class Score:
     bias: float
     """mean(f − y)"""
     bias_se: float
-    error: float
-    """√mean((f − y)² − s²): the distance from the true effects, with the outcomes' noise taken out."""
-    error_of_zero: float
+    error: float | None
+    """√mean((f − y)² − s²): the distance from the true effects. None if noise explains all of it."""
+    error_of_zero: float | None
     """The same for f = 0."""
     advantage: float
     """mean(y² − (f − y)²), in which the noise cancels. It is above zero for forecasts that beat zero."""
@@ -63,8 +63,8 @@ def score(estimate: Floats, interval: Floats, probability: Floats, outcome: Floa
     return Score(
         bias=float(miss.mean()),
         bias_se=_se_of_mean(miss, se),
-        error=float(np.sqrt(max(np.mean(miss**2 - se**2), 0))),
-        error_of_zero=float(np.sqrt(max(np.mean(outcome**2 - se**2), 0))),
+        error=_beyond_noise(miss, se),
+        error_of_zero=_beyond_noise(outcome, se),
         advantage=float(advantage.mean()),
         advantage_se=_se_of_mean(advantage, 2 * estimate * se),
         intervals=int(np.isfinite(half).sum()),
@@ -73,6 +73,11 @@ def score(estimate: Floats, interval: Floats, probability: Floats, outcome: Floa
         gains_expected=float(_chance_of_reading_a_gain(estimate, half / Z95, probability, se)[stated].sum()),
         gains_seen=int((outcome[stated] > 0).sum()),
     )
+
+
+def _beyond_noise(misses: Floats, se: Floats) -> float | None:
+    excess = float(np.mean(misses**2 - se**2))
+    return float(np.sqrt(excess)) if excess > 0 else None
 
 
 def _se_of_mean(terms: Floats, noise: Floats) -> float:

@@ -154,6 +154,15 @@ def test_side_by_side_shows_only_what_the_token_may_read(service):
             assert "hidden/" not in page
 
 
+def test_side_by_side_has_the_imported_tests_too(service):
+    service.create(["a"])
+    service.send(b"test,arm,effect,se\nwon,b,3,1\nlost,b,-1,1\nflat,b,0.2,1\n", "tests")
+    tests = service.get("/returns")["programs"][0]["tests"]
+    assert (tests["tests"], tests["launches"], tests["naive"]) == (3, 1, 3)
+    assert 0 < tests["estimate"] < 3
+    assert "Imported A/B tests" in Browser(service, TOKEN).get("/returns").text
+
+
 def test_the_commands(tuner, client):  # noqa: F811
     a = {"name": "a", "value": 0.5, "min": 0, "max": 1, "step": 0.1}
     client.create_program("feed", [{"name": "y", "weight": 1}], burn_in_days=0, parameters=[a])

@@ -89,7 +89,9 @@ def scores(program: Program, json: Json = False) -> None:
             f"{one.kind}s, {one.metric}" if one.metric else f"{one.kind}s",
             one.count,
             _measured(one.bias.estimate, one.bias.se, one.relative),
-            " against ".join(_size(error, one.relative).lstrip("+") for error in (one.error, one.error_of_zero)),
+            " against ".join(
+                _size(error, one.relative).lstrip("+") if error else "noise" for error in (one.error, one.error_of_zero)
+            ),
             one.against_zero,
             f"{one.covered} of {one.intervals}" if one.intervals else None,
             f"{one.gains_seen}, expected {one.gains_expected:.1f}" if one.probabilities else None,

@@ -11,7 +11,7 @@ from tuner.cli.options import Json, connect
 from tuner.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from tuner.schemas.returns import MetricReturn, Returns
+    from tuner.schemas.returns import MetricReturn, Returns, TestsReturn
 
 commands = typer.Typer()
 FIGURES = [">Naive", ">Corrected", ">95% interval", ">Holdback"]
@@ -37,6 +37,15 @@ def earned(
     paces = {True: "yes", False: "not clearly", None: None}
     rows = [(one.program, *_figures(one), paces[one.pace.diminishing]) for one in programs]
     output.table(["Program", *FIGURES, "Slowing"], rows, "There is no program that this token may read.")
+    if tested := [(one.program, one.tests) for one in programs if one.tests]:
+        output.say()
+        output.table(
+            ["A/B tests of", "Metric", ">Launches", *FIGURES[:3], "Trend"],
+            [
+                (name, one.metric, one.launches, *_in_own_units(one), one.trend and one.trend.verdict)
+                for name, one in tested
+            ],
+        )
     for one in programs:
         for warning in one.warnings:
             output.say(f"{one.program}: {warning}", "yellow")
@@ -57,10 +66,14 @@ def _show(found: Returns) -> None:
     output.say(found.pace.summary)
 
 
+def _in_own_units(one: TestsReturn) -> tuple[str, ...]:
+    return output.number(one.naive), output.number(one.estimate), " to ".join(map(output.number, one.interval))
+
+
 def _figures(one: MetricReturn) -> tuple[str | None, ...]:
     return (
         output.percent(one.naive),
         output.percent(one.estimate),
         one.interval and output.interval(one.interval),
-        one.holdback and output.measured(one.holdback.estimate, one.holdback.se),
+        output.measured(one.holdback.estimate, one.holdback.se) if one.holdback else None,
     )

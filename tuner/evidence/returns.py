@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tuner.abtests.stored import returns_of
 from tuner.evidence.history import require_metric
 from tuner.evidence.returns_holdback import holdback_readings, latest, warning_of
 from tuner.evidence.returns_pace import pace_of
@@ -28,12 +29,16 @@ def returns(home: Home, program: Program, metric: str = OBJECTIVE) -> api.Return
 
 
 def portfolio(home: Home, names: Iterable[str]) -> api.Portfolio:
-    timelines = (_timeline(home, load(home, name), OBJECTIVE) for name in names)
-    return api.Portfolio(
-        programs=[
-            api.ProgramReturn(**dict(_headline(one)), program=one.program.name, series=_series(one))
-            for one in timelines
-        ]
+    return api.Portfolio(programs=[_of_program(home, load(home, name)) for name in names])
+
+
+def _of_program(home: Home, program: Program) -> api.ProgramReturn:
+    timeline, tests = _timeline(home, program, OBJECTIVE), returns_of(home, program)
+    return api.ProgramReturn(
+        **dict(_headline(timeline)),
+        program=program.name,
+        series=_series(timeline),
+        tests=tests and api.TestsReturn.model_validate(tests, from_attributes=True),
     )
 
 
@@ -42,9 +47,11 @@ def _timeline(home: Home, program: Program, metric: str) -> Timeline:
     return home.remember(("timeline", program.id, metric), version, lambda: Timeline(home, program, metric))
 
 
-def _gain(timeline: Timeline, values: tuple[float, ...], naive: float) -> api.Gain:
+def _gain(timeline: Timeline, values: tuple[float, ...], naive: float) -> api.StationGain:
     change = timeline.gain(values)
-    return api.Gain(naive=naive, estimate=change and change.mean, interval=change and (change.lower, change.upper))
+    return api.StationGain(
+        naive=naive, estimate=change and change.mean, interval=change and (change.lower, change.upper)
+    )
 
 
 def _series(timeline: Timeline) -> list[api.Point]:

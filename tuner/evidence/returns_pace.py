@@ -11,7 +11,7 @@ MONTH = 30
 VERDICTS = {
     "diminishing": "Returns are diminishing",
     "rising": "Returns are rising",
-    "no clear change": "There is no clear trend, as gains come in lumps",
+    "no clear change": "Gains are too few or too uneven to show a trend",
 }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sqlmodel import Session, col, func, select
 
 from tuner import clock
+from tuner.abtests.stored import DELETE
 from tuner.errors import Conflict, InvalidInput, TooLarge
 from tuner.evidence.history import require_metric
 from tuner.ingest.parts import held_parts
@@ -15,7 +16,7 @@ from tuner.programs.state import Program
 from tuner.schemas.forecasts import CONTROLLER, Claim, NewForecast
 from tuner.schemas.programs import OBJECTIVE
 from tuner.store.home import Home
-from tuner.store.tables import ForecastRow, ReviewRow, TestRow
+from tuner.store.tables import AuditRow, ForecastRow, ReviewRow, TestRow
 
 MOST_FORECASTS = 10_000
 
@@ -31,7 +32,7 @@ def record(home: Home, name: str, new: NewForecast, actor: str) -> Claim:
         row = ForecastRow(
             program_id=edit.program.id,
             kind="move" if new.parameter else "test",
-            subject=new.parameter or new.test,
+            subject=str(new.parameter or new.test),
             author=actor,
             at=clock.stamp(),
             date=edit.program.today,
@@ -120,3 +121,6 @@ def _require_unimported_test(edit: Edit, new: NewForecast) -> None:
             f"The data for the test {new.test!r} is already in: it was imported on {imported_at[:10]}. "
             "Record a forecast before importing its test."
         )
+    deleted = (AuditRow.program_id == edit.program.id, AuditRow.action == DELETE, AuditRow.detail == new.test)
+    if edit.session.exec(select(AuditRow.id).where(*deleted)).first():
+        raise Conflict(f"The data for the test {new.test!r} was in before it was deleted. Give a new test a new name.")

@@ -82,8 +82,8 @@ class Score(Output):
     relative: bool
     count: int
     bias: Estimate = Field(description="The mean of forecast minus outcome.")
-    error: float = Field(description="Root mean square, with the outcomes' noise taken out.")
-    error_of_zero: float = Field(description="The same for always predicting no effect.")
+    error: float | None = Field(description="Root mean square, less the outcomes' noise. Null if within it.")
+    error_of_zero: float | None = Field(description="The same for always predicting no effect.")
     against_zero: Literal["better", "worse", "unclear"]
     intervals: int
     covered: int = Field(description="Outcomes inside their interval, widened by their noise.")

@@ -4,11 +4,12 @@ import datetime
 
 from pydantic import Field
 
+from tuner.schemas import table_returns
 from tuner.schemas.base import Output
 from tuner.schemas.evidence import Report
 
 
-class Gain(Output):
+class StationGain(Output):
     """Against the starting values. `estimate` is null when values have moved and the metric was never measured."""
 
     naive: float = Field(description="The sum of the raw readings behind the moves.")
@@ -29,7 +30,7 @@ class HoldbackReading(Output):
     disagrees: bool = Field(description="Whether it differs from `expected` at the 1% level.")
 
 
-class Point(Gain):
+class Point(StationGain):
     """The return of the values served from this date on."""
 
     date: datetime.date
@@ -45,7 +46,7 @@ class Exploring(Output):
     net: float = Field(description="The average return over those days, less the average cost.")
 
 
-class MetricReturn(Gain):
+class MetricReturn(StationGain):
     metric: str
     holdback: HoldbackReading | None = Field(description="The latest, of seven days or more if there is one.")
     exploring: Exploring | None
@@ -73,9 +74,20 @@ class Returns(Headline):
     metrics: list[MetricReturn]
 
 
+class TestsReturn(table_returns.Gain):
+    """The launches among a program's imported A/B tests, in the metric's own units."""
+
+    metric: str
+    tests: int
+    launches: int
+    trend: table_returns.GainTrend | None
+    notes: list[str]
+
+
 class ProgramReturn(Headline):
     program: str
     series: list[Point]
+    tests: TestsReturn | None
 
 
 class Portfolio(Output):
