@@ -4,10 +4,25 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import ndtri
 
 from analysis.arrays import Flags, Floats, Ints
+
+BLOCK_ARMS = 3_000
+
+
+@dataclass(frozen=True)
+class Block:
+    """J tests with K arms each. Arrays are [K, J] or [J], and `rows` has each arm's place in its `Arms`."""
+
+    rows: Ints
+    effect: Floats
+    own: Floats
+    shared: Floats
+    size: Floats
+
+    def __getitem__(self, tests: Flags) -> "Block":
+        return Block(*(values[..., tests] for values in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -28,22 +43,17 @@ class Arms:
     def se(self) -> Floats:
         return np.sqrt(self.own + self.shared[self.test])
 
-    @cached_property
-    def _members(self) -> csr_array:
-        count = len(self.test)
-        return csr_array((np.ones(count), (self.test, np.arange(count))), (len(self.shared), count))
-
-    def per_test(self, values: Floats) -> Floats:
-        """[n, ...] summed to [J, ...]."""
-        return np.asarray(self._members @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
-
-    def of_tests(self, tests: Flags) -> "Arms":
-        kept = tests[self.test]
-        numbers = np.cumsum(tests) - 1
-        return Arms(numbers[self.test[kept]], self.effect[kept], self.own[kept], self.shared[tests], self.size[tests])
-
-    def in_units_of(self, unit: float) -> "Arms":
-        return Arms(self.test, self.effect / unit, self.own / unit**2, self.shared / unit**2, self.size)
+    def blocks(self, unit: float) -> list[Block]:
+        """The tests by their number of arms, as dense arrays, measured in `unit`."""
+        order, counts = np.argsort(self.test, kind="stable"), np.bincount(self.test)
+        starts, blocks = counts.cumsum() - counts, []
+        for count in np.unique(counts):
+            alike, width = np.flatnonzero(counts == count), max(1, BLOCK_ARMS // count)
+            for tests in np.split(alike, range(width, len(alike), width)):
+                rows = order[starts[tests] + np.arange(count)[:, None]]
+                variances = self.own[rows] / unit**2, self.shared[tests] / unit**2
+                blocks.append(Block(rows, self.effect[rows] / unit, *variances, self.size[tests]))
+        return blocks
 
 
 def winners(test: Ints, effect: Floats, se: Floats, alpha: float = 0.05) -> Flags:

@@ -5,101 +5,117 @@ In one part of a mixture, a test's estimates y are normal around m with covarian
     d, c    the variances of the arm's and of the control's mean
     b, a    the variances of true effects within and between tests
     w       1 / (d + b), with sum W over the test
+    u       the test's own shift plus its control's error, of variance a + c
 
-Arrays are [n or J, G, H]: arms or tests, parts of the mixture, points of the hyperparameters.
+Arrays are [G, H, K, J]: parts of the mixture, points of the hyperparameters, arms (1 for a whole test) and tests.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
 from analysis.arrays import Flags, Floats
-from analysis.returns.arms import Arms
+from analysis.returns.arms import Block
 from analysis.returns.priors import Mixtures
+
+CELLS = 32_000  # the size of the arrays at work, to stay in the processor's cache
 
 
 class Conditional:
-    def __init__(self, arms: Arms, mixtures: Mixtures) -> None:
-        self.arms, self.mixtures = arms, mixtures
+    def __init__(self, block: Block, mixtures: Mixtures, points: slice) -> None:
+        self.log_share, self.m, self.a, self.b = (
+            values[:, points, None, None]
+            for values in (mixtures.log_share, mixtures.mean, mixtures.between, mixtures.within)
+        )
         # Dividing each test by its own unit is cheaper than scaling every part of the mixture.
-        self.log_unit = arms.size[:, None, None] * (mixtures.power if mixtures.power is not None else np.zeros(1))
-        unit = np.exp(self.log_unit)
-        self.unit = unit[arms.test]
-        self.y, self.d = arms.effect[:, None, None] / self.unit, arms.own[:, None, None] / self.unit**2
-        self.c = arms.shared[:, None, None] / unit**2
-        self.w = 1 / (self.d + mixtures.within)
-        self.total = arms.per_test(self.w)
-        self.centre = arms.per_test(self.w * self.y) / self.total
-        self.spread = 1 / self.total + self.c + mixtures.between
+        self.log_unit = 0.0 if mixtures.power is None else mixtures.power[points, None, None] * block.size
+        self.unit = np.exp(self.log_unit)
+        self.y, self.d, self.c = block.effect / self.unit, block.own / self.unit**2, block.shared / self.unit**2
+        self.w = 1 / (self.d + self.b)
+        self.total = _over_arms(self.w)
+        self.centre = _over_arms(self.w * self.y) / self.total
+        self.both = self.a + self.c
+        self.spread = 1 / self.total + self.both
 
     @cached_property
     def _joint(self) -> Floats:
         """log p(y, part), less a constant."""
-        arms, mixtures = self.arms, self.mixtures
-        inside = self.y - self.centre[arms.test]
+        inside = self.y - self.centre
         inside *= inside
         inside *= self.w
         inside -= np.log(self.w)
-        misfit = arms.per_test(inside)
-        misfit += (self.centre - mixtures.mean) ** 2 / self.spread
+        misfit = _over_arms(inside)
+        misfit += (self.centre - self.m) ** 2 / self.spread
         misfit += np.log(self.total * self.spread)
         misfit *= -0.5
-        misfit += mixtures.log_share
+        misfit += self.log_share
         return misfit
 
+    def _odds(self) -> tuple[Floats, Floats]:
+        top = self._joint.max(axis=0)
+        return np.exp(np.maximum(self._joint - top, -200)), top
+
     def log_likelihood(self) -> Floats:
-        """[J, H]."""
-        joint = self._joint
-        jacobian = np.bincount(self.arms.test)[:, None] * self.log_unit[:, 0]
-        if joint.shape[1] == 1:
-            return np.asarray(joint[:, 0] - jacobian)
-        top = joint.max(axis=1)
-        return np.asarray(top + np.log(np.exp(np.maximum(joint - top[:, None], -200)).sum(axis=1)) - jacobian)
+        """[H, J]."""
+        if len(self.b) == 1:
+            mixed = self._joint[0]
+        else:
+            odds, top = self._odds()
+            mixed = top + np.log(odds.sum(axis=0))
+        return np.asarray(mixed - self.w.shape[2] * self.log_unit)[:, 0]
 
     def shares(self) -> Floats:
-        """[J, G, H]: the posterior probability of each part."""
-        if len(self.mixtures.within) == 1:
+        """The posterior probability of each part."""
+        if len(self.b) == 1:
             return np.ones_like(self.total)
-        odds = np.exp(np.maximum(self._joint - self._joint.max(axis=1, keepdims=True), -200))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        odds, _ = self._odds()
+        return np.asarray(odds / odds.sum(axis=0))
 
-    def effects(self) -> tuple[Floats, Floats]:
-        """[n, G, H]: each true effect's mean and variance."""
-        mean, alone, pull = self._moments()
-        test = self.arms.test
-        tied, common = self._ties()
-        variance = alone + tied[test] * pull**2 + common[test]
-        return mean * self.unit, variance * self.unit**2
+    def effects(self, launched: Flags | None = None) -> tuple[Floats, Floats]:
+        """The mean and variance of each true effect or, given [K, J] `launched`, of each test's launched sum.
 
-    def sums(self, launched: Flags) -> tuple[Floats, Floats]:
-        """[J, G, H]: the mean and variance of the sum of each test's launched effects."""
-        chosen = launched[:, None, None] * self.unit
-        mean, alone, pull = (self.arms.per_test(part * chosen) for part in self._moments())
-        tied, common = self._ties()
-        return mean, alone * np.exp(self.log_unit) + tied * pull**2 + common * self.arms.per_test(chosen) ** 2
-
-    def _moments(self) -> tuple[Floats, Floats, Floats]:
-        """Given u, the test's own shift plus its control's error, an effect has mean m + r·u + k·(y - m - u) and
-        variance k·d + r·c, where k = b·w and r = a / (a + c). Returns the mean over u, k·d, and the slope r - k."""
-        mixtures, test = self.mixtures, self.arms.test
-        both = mixtures.between + self.c
-        shift = both / self.spread * (self.centre - mixtures.mean)
-        kept = mixtures.within * self.w
-        pull = self._real[test] - kept
-        return mixtures.mean + kept * (self.y - mixtures.mean) + pull * shift[test], kept * self.d, pull
-
-    def _ties(self) -> tuple[Floats, Floats]:
-        """The posterior variance of u, and r·c, which all of a test's effects share."""
-        return (self.mixtures.between + self.c) / (self.spread * self.total), self._real * self.c
-
-    @cached_property
-    def _real(self) -> Floats:
-        return np.asarray(self.mixtures.between / (self.mixtures.between + self.c + 1e-300))
+        Given u, an effect has mean m + k·(y - m) + (r - k)·u and variance k·d + r·c, where k = b·w and
+        r = a / (a + c). All of a test's effects share u and the r·c.
+        """
+        kept, real = self.b * self.w, self.a / (self.both + 1e-300)
+        gain = self.both / self.spread
+        shift = gain * (self.centre - self.m)
+        mean = self.y - (self.m + shift)
+        mean *= kept
+        mean += self.m + real * shift
+        alone, pull, common = kept * self.d, real - kept, real * self.c
+        if launched is not None:
+            mean, alone, pull = (_over_arms(part * launched) for part in (mean, alone, pull))
+            common *= launched.sum(axis=0) ** 2
+        pull *= pull
+        pull *= gain / self.total
+        alone += pull
+        alone += common
+        mean *= self.unit
+        alone *= self.unit**2
+        return mean, alone
 
 
-def blend(share: Floats, mean: Floats, variance: Floats, axis: int) -> tuple[Floats, Floats]:
-    """The mean and variance of a mixture whose parts lie along `axis`."""
-    if mean.shape[axis] == 1:
-        return mean.squeeze(axis), variance.squeeze(axis)
-    centre = (share * mean).sum(axis, keepdims=True)
-    return centre.squeeze(axis), (share * (variance + (mean - centre) ** 2)).sum(axis)
+def conditionals(block: Block, mixtures: Mixtures) -> Iterator[tuple[slice, Conditional]]:
+    """The model at a few points at a time."""
+    parts, count = mixtures.within.shape
+    batch = max(1, CELLS // (parts * block.effect.size))
+    for start in range(0, count, batch):
+        points = slice(start, start + batch)
+        yield points, Conditional(block, mixtures, points)
+
+
+def blend(share: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """The mean and variance of a mixture whose parts lie along the first axis."""
+    if len(mean) == 1:
+        return mean[0], variance[0]
+    centre = np.einsum("g...,g...->...", share, mean)
+    spread = mean - centre
+    spread *= spread
+    spread += variance
+    return centre, np.einsum("g...,g...->...", share, spread)
+
+
+def _over_arms(values: Floats) -> Floats:
+    return np.asarray(values.sum(axis=2, keepdims=True))

@@ -5,9 +5,10 @@ The points come from a low-discrepancy sequence, so the same data always give th
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from scipy.special import betaln, logsumexp, softmax, stdtrit
+from scipy.special import betaln, logsumexp, ndtr, ndtri, softmax, stdtrit
 
 from analysis.arrays import Floats
 from analysis.returns.priors import Family
@@ -25,9 +26,9 @@ class Points:
     log_evidence: float
 
 
-def integrate(family: Family, log_likelihood: LogLikelihood, count: int, rounds: int) -> Points:
+def integrate(family: Family, log_likelihood: LogLikelihood, mean: float, count: int, rounds: int) -> Points:
     """Importance sampling from a Student-t, which is refitted to its own weighted points until they are even enough."""
-    centre, covariance = _climb(family, log_likelihood)
+    centre, covariance = _climb(family, log_likelihood, mean)
     standard, log_density = _standard_points(family.dimensions, count)
     tries = []
     for _ in range(rounds):
@@ -45,8 +46,8 @@ def integrate(family: Family, log_likelihood: LogLikelihood, count: int, rounds:
     return max(tries, key=lambda found: found[0])[1]
 
 
-def _climb(family: Family, log_likelihood: LogLikelihood) -> tuple[Floats, Floats]:
-    """The mode and its inverse curvature, by Newton steps on the outer product of the tests' scores."""
+def _climb(family: Family, log_likelihood: LogLikelihood, mean: float) -> tuple[Floats, Floats]:
+    """The mode and its inverse curvature, by Newton steps from `mean` on the outer product of the tests' scores."""
     dimensions = family.dimensions
 
     def best_of(points: Floats) -> tuple[Floats, float]:
@@ -54,8 +55,9 @@ def _climb(family: Family, log_likelihood: LogLikelihood) -> tuple[Floats, Float
         heights = log_likelihood(points).sum(axis=0) + family.log_prior(points)
         return points[:, heights.argmax()], float(heights.max())
 
-    starts = np.zeros((dimensions, 6))
-    starts[1:2] = [0, -0.7, -1.5, -3, -6, -10]
+    starts = np.zeros((dimensions, 7))
+    starts[0] = mean
+    starts[1:2] = [2, 0, -0.7, -1.5, -3, -6, -10]
     x, _ = best_of(starts)
     steps = np.full(dimensions, 1e-7)
     for _ in range(40):
@@ -82,6 +84,7 @@ def _climb(family: Family, log_likelihood: LogLikelihood) -> tuple[Floats, Float
     return x, covariance
 
 
+@cache
 def _standard_points(dimensions: int, count: int) -> tuple[Floats, Floats]:
     """Mirrored pairs of points with independent Student-t coordinates, and their log density."""
     # Multiples of the powers of this root fill a cube evenly (Roberts' sequence).
@@ -90,10 +93,14 @@ def _standard_points(dimensions: int, count: int) -> tuple[Floats, Floats]:
         root = (1 + root) ** (1 / (dimensions + 1))
     cube = (0.5 + np.outer(root ** -np.arange(1.0, dimensions + 1), np.arange(1, count // 2 + 1))) % 1
     ranks = cube.argsort(axis=1).argsort(axis=1)
-    half = stdtrit(PROPOSAL_DF, (ranks + 0.25) / (count // 2))
+    scores = ndtri((ranks + 0.25) / (count // 2))
+    # So few points are correlated by chance, which would bias every variance.
+    scores = np.linalg.solve(np.linalg.cholesky(scores @ scores.T / (count // 2)), scores)
+    half = stdtrit(PROPOSAL_DF, ndtr(scores))
     points = np.c_[half, -half]
     constant = -np.log(PROPOSAL_DF) / 2 - betaln(0.5, PROPOSAL_DF / 2)
-    return points, (constant - (PROPOSAL_DF + 1) / 2 * np.log1p(points**2 / PROPOSAL_DF)).sum(axis=0)
+    log_density = (constant - (PROPOSAL_DF + 1) / 2 * np.log1p(points**2 / PROPOSAL_DF)).sum(axis=0)
+    return points, log_density
 
 
 def _effective(weight: Floats) -> float:

@@ -1,21 +1,21 @@
 """The fitted model: every arm's true effect, and the sum over any set of launches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from analysis.arrays import Flags, Floats, Ints
-from analysis.returns.arms import Arms
-from analysis.returns.conditional import Conditional, blend
+from analysis.returns.arms import Arms, Block
+from analysis.returns.conditional import blend, conditionals
 from analysis.returns.integration import Points, integrate
-from analysis.returns.priors import HYPER_DF, Family, Prior, families
+from analysis.returns.priors import HYPER_DF, Family, Mixtures, Prior, families, scale_hint
 from analysis.shrinkage import mixture_interval
 
-CELLS = 40_000  # arms × parts × points at a time, to stay in the processor's cache
 NEGLIGIBLE = 1e-4
 
 
@@ -33,23 +33,24 @@ class Fit:
 
     arms: Arms
     scale: float
-    models: list[tuple[Family, Floats]]
-    """Each family with its points, in units of `scale`."""
+    blocks: list[Block]
+    models: list[Mixtures]
+    """Each family at its points. These and the blocks are in units of `scale`."""
     weight: Floats
     """[H]."""
     means: Floats
-    """[n, H]: each effect's mean given the hyperparameters."""
+    """[H, n]: each effect's mean given the hyperparameters."""
     variances: Floats
     parts: Floats
     """[3, n, parts]: each effect's posterior as the shares, means and variances of a few normals."""
 
     @cached_property
     def mean(self) -> Floats:
-        return self.means @ self.weight
+        return self.weight @ self.means
 
     @cached_property
     def sd(self) -> Floats:
-        return np.sqrt(blend(self.weight, self.means, self.variances, axis=1)[1])
+        return np.sqrt(blend(self.weight[:, None], self.means, self.variances)[1])
 
     @property
     def lower(self) -> Floats:
@@ -70,37 +71,38 @@ class Fit:
     def running(self, launched: ArrayLike, step: Ints, steps: int) -> list[Total]:
         """The total of the arms launched by each of `steps` steps. A test's arms share one step."""
         arms, chosen = self.arms, np.asarray(launched, bool)
-        step_of_test = np.zeros(len(arms.shared), np.int64)
-        step_of_test[arms.test] = step
-        several = np.bincount(arms.test, chosen) > 1
-        alone = np.flatnonzero(chosen & ~several[arms.test])
-        sums = np.zeros((2, steps, len(self.weight)))
-        np.add.at(sums[0], step[alone], self.means[alone])
-        np.add.at(sums[1], step[alone], self.variances[alone])
-        if several.any():
-            for total, joint in zip(sums, self._joint_launches(chosen, several), strict=True):
-                np.add.at(total, step_of_test[several], joint)
-        means, variances = sums.cumsum(axis=1)
+        rows, *gains = self._gains(chosen)
+        in_step = csr_array((np.ones(len(rows)), (step[rows], np.arange(len(rows)))), (steps, len(rows)))
+        means, variances = ((in_step @ values.T).cumsum(axis=0) for values in gains)
         naive = np.bincount(step, arms.effect * chosen, steps).cumsum()
-        estimate, variance = blend(self.weight, means, variances, axis=1)
+        estimate, variance = blend(self.weight[:, None], means.T, variances.T)
         ends = _interval(np.broadcast_to(self.weight, means.shape), means, variances)
-        rows = np.c_[naive, estimate, ends.T, np.sqrt(variance)].tolist()
-        return [Total(raw, mean, (low, high), sd) for raw, mean, low, high, sd in rows]
+        table = np.c_[naive, estimate, ends.T, np.sqrt(variance)].tolist()
+        return [Total(raw, mean, (low, high), sd) for raw, mean, low, high, sd in table]
 
-    def _joint_launches(self, launched: Flags, tests: Flags) -> tuple[Floats, Floats]:
-        """[tests, H]: the mean and variance of the sum, for tests that launched several correlated arms."""
-        arms, chosen = self.arms.of_tests(tests).in_units_of(self.scale), launched[tests[self.arms.test]]
-        blocks = [
-            blend(given.shares(), *given.sums(chosen), axis=1)
-            for family, at in self.models
-            for given in _conditionals(arms, family, at)
-        ]
-        means, variances = np.concatenate(blocks, axis=2)
-        return means * self.scale, variances * self.scale**2
+    def _gains(self, launched: Flags) -> tuple[Ints, Floats, Floats]:
+        """For each of T tests with a launch: one of its rows, and the [H, T] mean and variance of its gain."""
+        several = launched & (np.bincount(self.arms.test, launched) > 1)[self.arms.test]
+        alone = np.flatnonzero(launched & ~several)
+        rows, means, variances = [alone], [self.means[:, alone]], [self.variances[:, alone]]
+        # The arms of one test are correlated, so their variances do not add.
+        for whole in self.blocks:
+            if (tests := several[whole.rows].any(axis=0)).any():
+                block = whole[tests]
+                found = [
+                    blend(given.shares(), *given.effects(launched[block.rows]))
+                    for mixtures in self.models
+                    for _, given in conditionals(block, mixtures)
+                ]
+                mean, variance = np.concatenate(found, axis=1)[:, :, 0]
+                rows.append(block.rows[0])
+                means.append(mean * self.scale)
+                variances.append(variance * self.scale**2)
+        return np.concatenate(rows), np.hstack(means), np.hstack(variances)
 
 
 def fit(arms: Arms, prior: Prior = Prior.LEARNED, *, scale: float | None = None, hyper_df: float = HYPER_DF) -> Fit:
-    """`scale` is the hint s: by default the root mean square of the effects, or the median error if that is larger.
+    """`scale` replaces the hint s, and `hyper_df` is the degrees of freedom of the half-t priors on the scales.
 
     >>> noise = np.random.default_rng(0).normal(size=500)
     >>> nothing = Arms(np.arange(500), noise, np.ones(500), np.zeros(500), np.zeros(500))
@@ -108,22 +110,20 @@ def fit(arms: Arms, prior: Prior = Prior.LEARNED, *, scale: float | None = None,
     >>> total.naive > 20, abs(total.estimate) < 1
     (True, True)
     """
-    scale = scale or max(float(np.sqrt(np.mean(arms.effect**2))), float(np.median(arms.se)))
-    scaled = arms.in_units_of(scale)
-    candidates = families(prior, sized=bool(arms.size.any()), hyper_df=hyper_df)
-    found = [_integrate(scaled, family) for family in candidates]
+    scale = scale or scale_hint(prior, arms)
+    blocks = arms.blocks(scale)
+    candidates = families(prior, arms, scale, hyper_df)
+    found = [_integrate(blocks, family) for family in candidates]
     odds = softmax([points.log_evidence for points in found])
     models, weights = [], []
     for family, points, chance in zip(candidates, found, odds, strict=True):
         kept = chance * points.weight > NEGLIGIBLE / len(points.weight)
         if kept.any():
-            models.append((family, points.at[:, kept]))
+            models.append(family.mixtures(points.at[:, kept]))
             weights.append(chance * points.weight[kept])
     weight = np.concatenate(weights)
-    summaries = [_effects(scaled, *model, own / weight.sum()) for model, own in zip(models, weights, strict=True)]
-    means, variances, parts = (np.concatenate(arrays, axis=-1) for arrays in zip(*summaries, strict=True))
-    parts *= np.array([1, scale, scale**2])[:, None, None]
-    return Fit(arms, scale, models, weight / weight.sum(), means * scale, variances * scale**2, parts)
+    weight /= weight.sum()
+    return Fit(arms, scale, blocks, models, weight, *_effects(blocks, models, weight, scale))
 
 
 def add_up(totals: Sequence[Total]) -> Total:
@@ -134,37 +134,48 @@ def add_up(totals: Sequence[Total]) -> Total:
     return Total(sum(total.naive for total in totals), estimate, (estimate - below, estimate + above), sd)
 
 
-def _integrate(arms: Arms, family: Family) -> Points:
+def _integrate(blocks: list[Block], family: Family) -> Points:
     """Few tests leave an irregular posterior that needs many points; many leave a nearly normal one."""
-    count = len(arms.test)
-    points = {1: 24, 3: 48}.get(family.dimensions, 128 if count < 30_000 else 48)
-    points *= int(np.clip(1500 // count, 1, 32 if family.dimensions == 3 else 6))
-    return integrate(family, partial(_log_likelihood, arms, family), points, rounds=4 if count < 30_000 else 2)
+    effects = np.concatenate([block.effect.ravel() for block in blocks])
+    count, middle = len(effects), float(np.median(effects))
+    points = {1: 24, 2: 48, 3: 80}.get(family.dimensions, 128 if count < 30_000 else 48)
+    points *= int(np.clip(1500 // count, 1, 24 if family.dimensions <= 3 else 6))
+    return integrate(
+        family, partial(_log_likelihood, blocks, family), middle, points, rounds=4 if count < 30_000 else 2
+    )
 
 
-def _log_likelihood(arms: Arms, family: Family, at: Floats) -> Floats:
-    return np.hstack([given.log_likelihood() for given in _conditionals(arms, family, at)])
+def _log_likelihood(blocks: list[Block], family: Family, at: Floats) -> Floats:
+    mixtures = family.mixtures(at)
+    by_block = [[given.log_likelihood() for _, given in conditionals(block, mixtures)] for block in blocks]
+    return np.hstack([np.vstack(rows) for rows in by_block]).T
 
 
-def _conditionals(arms: Arms, family: Family, at: Floats) -> Iterator[Conditional]:
-    batch = max(1, CELLS // (len(arms.test) * len(family.mixtures(at[:, :1]).within)))
-    for start in range(0, at.shape[1], batch):
-        yield Conditional(arms, family.mixtures(at[:, start : start + batch]))
-
-
-def _effects(arms: Arms, family: Family, at: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
-    """The `means`, `variances` and `parts` of a Fit, for one family."""
-    blocks, moments, done = [], np.zeros(1), 0
-    for given in _conditionals(arms, family, at):
-        share, (mean, variance) = given.shares()[arms.test], given.effects()
-        blocks.append(blend(share, mean, variance, axis=1))
-        share *= weight[done : done + mean.shape[2]]
-        done += mean.shape[2]
-        moments = moments + np.array([share.sum(2), (share * mean).sum(2), (share * (variance + mean**2)).sum(2)])
-    moments[1:] /= moments[0]
-    moments[2] = np.maximum(moments[2] - moments[1] ** 2, 0)
-    means, variances = np.concatenate(blocks, axis=2)
-    return means, variances, moments
+def _effects(
+    blocks: list[Block], models: list[Mixtures], weight: Floats, scale: float
+) -> tuple[Floats, Floats, Floats]:
+    """The `means`, `variances` and `parts` of a Fit."""
+    order = np.concatenate([block.rows.ravel() for block in blocks])
+    means, variances = np.empty((2, len(weight), len(order)))
+    parts, first = [], 0
+    for mixtures in models:
+        moments = np.zeros((3, len(mixtures.within), len(order)))
+        own = slice(first, first := first + mixtures.within.shape[1])
+        for block in blocks:
+            sums = np.zeros((3, len(mixtures.within), *block.rows.shape))
+            for points, given in conditionals(block, mixtures):
+                share, (mean, variance) = given.shares(), given.effects()
+                means[own][points, block.rows], variances[own][points, block.rows] = blend(share, mean, variance)
+                share = share[:, :, 0] * weight[own][points, None]
+                sums[0] += share.sum(axis=1)[:, None]
+                sums[1] += np.einsum("ghj,ghkj->gkj", share, mean)
+                sums[2] += np.einsum("ghj,ghkj->gkj", share, variance + mean**2)
+            moments[:, :, block.rows] = sums
+        chance, centre, square = moments[0], moments[1] / moments[0], moments[2] / moments[0]
+        parts.append([chance.T, centre.T * scale, np.maximum(square - centre**2, 0).T * scale**2])
+    means *= scale
+    variances *= scale**2
+    return means, variances, np.concatenate(parts, axis=-1)
 
 
 def _interval(share: Floats, means: Floats, variances: Floats) -> Floats:

@@ -12,13 +12,16 @@ import numpy as np
 from scipy.special import betaln, expit, gammaincinv, log_expit, log_softmax, ndtr
 
 from analysis.arrays import Floats
+from analysis.returns.arms import Arms
 
 HYPER_DF = 3.0
 STUDENT_DF = 4.0
+OUTLIER_SHARE = 1e-4
 
 # A test's scale is integrated over on these normal scores. They reach far to the right, where the outliers are.
 _SCORES = np.arange(-2.5, 5.6, 1.0)
 _LOG_SHARES = log_softmax(-(_SCORES**2) / 2)
+_BEYOND_SCORES = float(ndtr(-_SCORES[-1] - 0.5))
 _STUDENT_VARIANCES = STUDENT_DF / 2 / gammaincinv(STUDENT_DF / 2, ndtr(-_SCORES))
 
 
@@ -50,32 +53,53 @@ class Family:
     """The first is the mean, and the second a log scale."""
 
 
-def families(prior: Prior, *, sized: bool, hyper_df: float = HYPER_DF) -> list[Family]:
-    """The families to average over, with equal odds beforehand."""
+def scale_hint(prior: Prior, arms: Arms) -> float:
+    """A typical effect, or the median error if that is larger. The default's ignores the wildest tenth."""
+    size = np.quantile(np.abs(arms.effect), 0.9) if prior is Prior.LEARNED else np.sqrt(np.mean(arms.effect**2))
+    return float(max(size, np.median(arms.se)))
+
+
+def families(prior: Prior, arms: Arms, scale: float, hyper_df: float) -> list[Family]:
+    """The families to average over, with equal odds beforehand.
+
+    Unless some test has several arms, σ_δ cannot be told from σ_μ, so the paper's model keeps one scale.
+    """
+    nested, sized = len(arms.test) > len(arms.shared), bool(arms.size.any())
+    widest = max(0.0, float(np.max(arms.effect**2 - 16 * arms.se**2))) / scale**2
 
     def paper(x: Floats) -> Floats:
+        if not nested:
+            return _normal(x[0]) + _log_half_t(x[1], hyper_df)
         return _normal(x[0]) + _log_half_t(x[1] + x[2], hyper_df) + _log_half_t(x[1] - x[2], hyper_df) + np.log(2.0)
 
     def learned(x: Floats) -> Floats:
         return _normal(x[0]) + _log_half_t(x[1], hyper_df) + _normal(x[2:]).sum(axis=0)
 
+    def student(x: Floats) -> Mixtures:
+        return _with_outliers(_paper(x, _LOG_SHARES, _STUDENT_VARIANCES), _BEYOND_SCORES, widest)
+
     if prior is Prior.GAUSSIAN:
-        return [Family(lambda x: _paper(x, np.zeros(1), np.ones(1)), paper, 3)]
+        return [Family(lambda x: _paper(x, np.zeros(1), np.ones(1)), paper, 2 + nested)]
     if prior is Prior.STUDENT:
-        return [Family(lambda x: _paper(x, _LOG_SHARES, _STUDENT_VARIANCES), paper, 3)]
-    return [Family(_learned, learned, 5 + sized), Family(_alike, lambda x: _normal(x[0]), 1)]
+        return [Family(student, paper, 2 + nested)]
+    return [
+        Family(lambda x: _with_outliers(_learned(x), OUTLIER_SHARE, widest), learned, 5 + sized),
+        Family(_alike, lambda x: _normal(x[0]), 1),
+    ]
 
 
 def _paper(x: Floats, log_share: Floats, variance: Floats) -> Mixtures:
     """x is θ, then the mean and half the difference of log σ_μ and log σ_δ."""
-    between, within = np.outer(variance, np.exp(2 * (x[1] + x[2]))), np.outer(variance, np.exp(2 * (x[1] - x[2])))
-    return Mixtures(log_share[:, None], np.broadcast_to(x[0], within.shape), between, within)
+    scales = (x[1] + x[2], x[1] - x[2]) if len(x) > 2 else (x[1], x[1] - np.inf)
+    between, within = (np.outer(variance, np.exp(2 * scale)) for scale in scales)
+    shares, means = np.broadcast_arrays(log_share[:, None], x[0])
+    return Mixtures(shares, means, between, within)
 
 
 def _learned(x: Floats) -> Mixtures:
     """Some tests do nothing, and the others have a log-normal scale of their own.
 
-    x is the mean and the log scale over all tests, then standard normal scores for the share of variance between
+    x is the others' mean and the log scale over all tests, then standard normal scores for the share of variance between
     tests, the weight of the tails, the share that does nothing, and the power of a test's size. Data on weak
     effects fix only the first two, so those are kept apart from the shape.
     """
@@ -85,7 +109,7 @@ def _learned(x: Floats) -> Mixtures:
     variance = np.vstack([variance, np.zeros_like(active)])
     return Mixtures(
         log_share=np.vstack([_LOG_SHARES[:, None] + log_expit(-idle), log_expit(idle)]),
-        mean=np.outer([*np.ones(len(_SCORES)), 0.0], x[0] / active),
+        mean=np.outer([*np.ones(len(_SCORES)), 0.0], x[0]),
         between=variance * between,
         within=variance * (1 - between),
         power=0.5 + 0.5 * x[5] if len(x) > 5 else None,
@@ -96,6 +120,16 @@ def _alike(x: Floats) -> Mixtures:
     """Every arm has the same effect, as in A/A tests. A continuous prior on the scale never gets all the way there."""
     nothing = np.zeros_like(x)
     return Mixtures(nothing, x, nothing, nothing)
+
+
+def _with_outliers(mixtures: Mixtures, share: float, variance: float) -> Mixtures:
+    """One more part, as wide as the largest clear effect, so that a broken test cannot set the scale of the rest."""
+    if not variance:
+        return mixtures
+    parts = mixtures.log_share, mixtures.mean, mixtures.between, mixtures.within
+    extra = np.outer([np.log(share), 0, variance / 2, variance / 2], np.ones(mixtures.mean.shape[1]))
+    log_share, mean, between, within = (np.vstack(pair) for pair in zip(parts, extra, strict=True))
+    return Mixtures(log_share, mean, between, within, mixtures.power)
 
 
 def _normal(x: Floats) -> Floats:
