@@ -1,20 +1,23 @@
 """Shrinking a result's metrics together, so that each one's noise is judged with the help of the others.
 
 Shapes: n results, M metrics, K weighted sums of them. A result's estimates are x = t + e, with noise e ~ N(0, N)
-and true effects t ~ N(0, c·T). T is learned from the class; c is drawn from a learned mixture, which gives fat tails.
-Given c, E[t | x] = cT(cT + N)⁻¹x. Where two metrics' noise is more correlated than their true effects, a rise in
-one lowers the other.
+and true effects t ~ N(0, c·T), where c comes from a learned mixture. Given c, E[t | x] = cT(cT + N)⁻¹x. Where two
+metrics' noise is more correlated than their true effects, a rise in one lowers the other.
+
+Two readings of T are averaged. In one it is the class's, so a result is large or small on all metrics together. In
+the other each metric has its own fat tail. The first alone erases real effects when one precise metric shows none;
+the second alone gives intervals that are too narrow when metrics do move together.
 """
 
 import numpy as np
 from scipy.special import softmax
 
 from analysis.arrays import Flags, Floats, divide
-from analysis.contrasts import relative_scale
-from analysis.readings import Readings
-from analysis.shrinkage import Posterior, mixture_interval, mixture_weights
+from analysis.contrasts import Estimates, relative_scale
+from analysis.readings import Readings, correlation_of
+from analysis.shrinkage import Posterior, fit_prior, known, mixture_interval, mixture_weights
 
-SIZES = 4.0 ** np.arange(-3, 4)
+SIZES = 4.0 ** np.arange(-2, 3)
 """The values of c."""
 RIDGE = 1e-6  # lets two metrics be copies of each other
 UNMEASURED = 1e8  # the noise variance of a missing estimate, as a multiple of the usual
@@ -23,7 +26,7 @@ UNMEASURED = 1e8  # the noise variance of a missing estimate, as a multiple of t
 def shrink_jointly(effects: Floats, noise: Floats, true: Floats | None = None, sums: Floats | None = None) -> Posterior:
     """[n, M] from `effects` [n, M], NaN where missing, and their `noise` covariances [n, M, M].
 
-    `true` [M, M] is learned from these results unless given. With `sums` [K, M] the answer is [n, K], for those
+    `true` is one T [M, M], or as from `learn_true`, which is the default. With `sums` [K, M] the answer is [n, K], for those
     weighted sums of the metrics.
 
     >>> noise, true = np.array([[[1.0, 0.8], [0.8, 1.0]]]), np.eye(2)
@@ -37,23 +40,43 @@ def shrink_jointly(effects: Floats, noise: Floats, true: Floats | None = None, s
     answered = ~(~present @ (sums != 0).T) & sums.any(axis=1)
     if not answered.any():
         return Posterior(*out)
-    true = (true_covariance(effects, noise) if true is None else true) / np.outer(unit, unit)
+    true = learn_true(effects, noise) if true is None else true
     errors = errors + np.eye(len(unit)) * np.where(present, RIDGE * _diagonal(errors), UNMEASURED)[:, None, :]
-
-    # In each result's own basis the noise is white and the true effects independent, with variances `signal`.
     root = np.linalg.cholesky(errors)
-    whiten = np.linalg.inv(root)
-    signal, axes = np.linalg.eigh(whiten @ true @ whiten.mT)
-    z = (axes.mT @ whiten @ x[..., None])[..., 0]
-    back = (sums * unit) @ root @ axes
-    variance = np.maximum(signal, 1e-12)[..., None] * SIZES
-    likelihood = -0.5 * (np.log1p(variance) + z[..., None] ** 2 / (1 + variance)).sum(axis=1)
-    share = softmax(likelihood + np.log(mixture_weights(likelihood[present.any(axis=1)])), axis=-1)
-    kept = variance / (1 + variance)
-    means, sds = (back @ (kept * z[..., None]))[answered], np.sqrt(back**2 @ kept)[answered]
-    share = share[np.nonzero(answered)[0]]
+    whiten, result = np.linalg.inv(root), np.nonzero(answered)[0]
+
+    def parts(covariance: Floats) -> tuple[Floats, Floats, Floats]:
+        """In each result's own basis the noise is white and the true effects independent, with variances `signal`."""
+        signal, axes = np.linalg.eigh(whiten @ (covariance / np.outer(unit, unit)) @ whiten.mT)
+        z, back = axes.mT @ whiten @ x[..., None], (sums * unit) @ root @ axes
+        variance = np.maximum(signal, 1e-12)[..., None] * SIZES
+        likelihood = -0.5 * (np.log1p(variance) + z**2 / (1 + variance)).sum(axis=1)
+        share = softmax(likelihood + np.log(mixture_weights(likelihood[present.any(axis=1)])), axis=-1)
+        kept = variance / (1 + variance)
+        return share[result], (back @ (kept * z))[answered], np.sqrt(back**2 @ kept)[answered]
+
+    readings = [parts(one) for one in (true if true.ndim == 4 else [true])]
+    share, means, sds = (np.asfortranarray(np.hstack(column)) for column in zip(*readings, strict=True))
+    share /= len(readings)
     out[:, answered] = [(share * means).sum(axis=-1), *mixture_interval(share, means, sds)]
     return Posterior(*out)
+
+
+def learn_true(effects: Floats, noise: Floats, chosen: Flags | None = None) -> Floats:
+    """[2, n, M, M]: both readings of T, for the `chosen` results of a class or for all.
+
+    The second has the class's correlations, and for each estimate the variance of the normal prior that would
+    shrink it as its metric's fat-tailed prior does.
+    """
+    raw = Estimates(effects, np.sqrt(_diagonal(noise)))
+    own = raw if chosen is None else raw[chosen]
+    sd = np.zeros(own.se.shape)
+    for metric in range(effects.shape[1]):
+        prior, present = fit_prior(raw[:, metric]), known(own[:, metric])
+        weight = prior.parts(own[:, metric])[0] / (prior.scales**2 + own.se[present, metric][:, None] ** 2)
+        sd[present, metric] = np.sqrt(weight @ prior.scales**2 / weight.sum(axis=1))
+    shared = true_covariance(effects, noise)
+    return np.stack(np.broadcast_arrays(shared, correlation_of(shared) * sd[:, :, None] * sd[:, None, :]))
 
 
 def true_covariance(effects: Floats, noise: Floats) -> Floats:

@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, logit, ndtri
 
 from analysis.arrays import Flags, Floats, Ints, divide
 from analysis.contrasts import Estimates
-from analysis.shrinkage import Posterior, Prior, fit_prior, known, q_values
+from analysis.shrinkage import Posterior, Prior, fit_prior, known, mixture_interval, q_values
 
 SIGNIFICANT = float(ndtri(0.975))
 CENTRING_ROUNDS = 3
+UNCHANGED = 0.8  # the prior chance that a replication has its original's true effect
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,22 @@ def benchmark(members: Estimates, groups: Sequence[str | None] | None = None) ->
 
 
 def towards_original(raw: Estimates, original: Estimates, prior: Prior) -> Posterior:
-    """Replications shrunk towards their originals, which are first shrunk by their class's `prior`.
+    """Replications shrunk towards their originals, and both by their class's `prior`. NaN where either is missing.
 
-    How far true effects drift between the two is learned from these pairs. NaN where either is missing.
+    Either the two measure one effect, and are pooled, or the effect has changed and the original says nothing.
+    The posterior mixes both, so a replication that flatly contradicts its original stands alone.
     """
-    raw = Estimates(np.where(known(original), raw.estimate, np.nan), raw.se)
-    drift = fit_prior(Estimates(raw.estimate - original.estimate, np.hypot(raw.se, original.se)))
-    return drift.shrink(raw, prior.moments(original))
+    both = known(raw) & known(original)
+    new, old = raw[both], original[both]
+    apart = np.hypot(new.se, old.se)
+    pooled = Estimates(new.estimate + (old.estimate - new.estimate) * (new.se / apart) ** 2, new.se * old.se / apart)
+    if_same = prior.log_evidence(pooled) - 0.5 * ((new.estimate - old.estimate) / apart) ** 2 - np.log(apart)
+    same = expit(logit(UNCHANGED) + if_same - prior.log_evidence(new) - prior.log_evidence(old))[:, None]
+    share, means, sds = map(np.hstack, zip(prior.parts(pooled), prior.parts(new), strict=True))
+    share = share * np.repeat(np.hstack([same, 1 - same]), len(prior.scales), axis=1)
+    out = np.full((3, *both.shape), np.nan)
+    out[:, both] = [(share * means).sum(axis=-1), *mixture_interval(share, means, sds)]
+    return Posterior(*out)
 
 
 def share_significant(members: Estimates) -> float:

@@ -98,6 +98,6 @@ def _deviations(own: Estimates, centre: Estimates, station: Ints) -> Prior:
     prior = shared = fit_prior(Estimates(own.estimate - centre.estimate, np.hypot(own.se, centre.se)))
     _, firsts, place = np.unique(station, return_index=True, return_inverse=True)
     for _ in range(REFITS):
-        counts = np.add.reduceat(prior.shares(own, centre), firsts) + BORROWED_LEVELS * shared.weights
+        counts = np.add.reduceat(prior.parts(own, centre)[0], firsts) + BORROWED_LEVELS * shared.weights
         prior = Prior(shared.scales, (counts / counts.sum(axis=1, keepdims=True))[place], shared.size)
     return prior

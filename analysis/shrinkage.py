@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, softmax
+from scipy.special import logsumexp, ndtr, softmax
 
 from analysis.arrays import Flags, Floats
 from analysis.contrasts import Estimates
@@ -49,28 +49,28 @@ class Prior:
     def shrink(self, raw: Estimates, centre: Estimates | None = None) -> Posterior:
         """Under each scale s the posterior is normal and keeps v/(v + se²) of the distance from the centre, where
         v = s² + the centre's own variance; mix those."""
-        share, means, sds = self._parts(raw, centre)
+        share, means, sds = self.parts(raw, centre)
         out = np.full((3, *raw.se.shape), np.nan)
         out[:, known(raw)] = [(share * means).sum(axis=-1), *mixture_interval(share, means, sds)]
         return Posterior(*out)
 
     def moments(self, raw: Estimates, centre: Estimates | None = None) -> Estimates:
         """The posterior's mean and standard deviation."""
-        share, means, sds = self._parts(raw, centre)
+        share, means, sds = self.parts(raw, centre)
         mean = (share * means).sum(axis=-1)
         out = np.full((2, *raw.se.shape), np.nan)
         out[:, known(raw)] = [mean, np.sqrt((share * (sds**2 + (means - mean[:, None]) ** 2)).sum(axis=-1))]
         return Estimates(*out)
 
-    def shares(self, raw: Estimates, centre: Estimates | None = None) -> Floats:
-        """[known estimates, scales]: the chance that each came from each scale."""
-        return self._parts(raw, centre)[0]
+    def log_evidence(self, raw: Estimates) -> Floats:
+        """The log density of each of [n] known estimates, up to a constant."""
+        return np.asarray(logsumexp(_log_likelihood(raw.estimate, raw.se, self.scales) + np.log(self.weights), axis=-1))
 
     def precision(self, raw: Estimates, centre: Estimates | None = None) -> Floats:
         """What each of [n] known estimates says about the centre: the posterior mean of 1/(s² + se²)."""
-        return np.asarray((self.shares(raw, centre) / (self.scales**2 + raw.se[:, None] ** 2)).sum(axis=-1))
+        return np.asarray((self.parts(raw, centre)[0] / (self.scales**2 + raw.se[:, None] ** 2)).sum(axis=-1))
 
-    def _parts(self, raw: Estimates, centre: Estimates | None) -> tuple[Floats, Floats, Floats]:
+    def parts(self, raw: Estimates, centre: Estimates | None = None) -> tuple[Floats, Floats, Floats]:
         """[known estimates, scales]: each scale's share of the posterior, with its mean and deviation."""
         present = known(raw)
 
@@ -162,5 +162,6 @@ def known(raw: Estimates) -> Flags:
 
 
 def _log_likelihood(estimate: Floats, se: Floats, scales: Floats) -> Floats:
-    variance = scales**2 + se[:, None] ** 2
+    # Stored scale by scale, which makes the sums over the few scales several times faster.
+    variance = np.add(scales**2, se[:, None] ** 2, order="F")
     return np.asarray(-0.5 * (np.log(variance) + estimate[:, None] ** 2 / variance))

@@ -12,7 +12,7 @@ import numpy as np
 
 from analysis.arrays import Flags, Floats, Ints, divide
 from analysis.contrasts import Estimates
-from analysis.joint import shrink_jointly, side_noise, true_covariance
+from analysis.joint import learn_true, shrink_jointly, side_noise
 from analysis.shrinkage import Posterior, known
 from tuner.evidence.history import Measured, history
 from tuner.programs.state import Program
@@ -20,7 +20,7 @@ from tuner.schemas.evidence import EVERY_STATION
 from tuner.schemas.judging import EffectKind
 from tuner.store.home import Home
 
-MOST_JOINT = 1000  # of a class's latest stations teach the covariance of true effects: each costs two matrices
+MOST_JOINT = 600  # of a class's latest stations teach the covariance of true effects: each costs two matrices
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Classes:
             places, effects, noise = self._with_noise()
             for one in self:
                 teaching, own = np.isin(places, one.members), np.isin(places, one.members[one.judged_members])
-                true = true_covariance(_by_side(effects[teaching]), _by_side(noise[teaching]))
+                true = learn_true(_by_side(effects[teaching]), _by_side(noise[teaching]), own[teaching].repeat(2))
                 found = shrink_jointly(_by_side(effects[own]), _by_side(noise[own]), true, sums)
                 out[:, one.judged] = found.stacked.reshape(3, -1, 2, len(sums)).mT
         return Posterior(*out)
