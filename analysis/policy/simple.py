@@ -7,6 +7,7 @@ from analysis.policy import sentences
 from analysis.policy.beliefs import Z95, believe
 from analysis.policy.moves import Options, choose
 from analysis.policy.proposal import Proposal, describe
+from analysis.policy.safe_sides import drawn_in
 from analysis.policy.situation import Situation, Station
 from analysis.space import Served
 
@@ -23,12 +24,12 @@ def simple(situation: Situation) -> Proposal:
         options.append(Options(np.append(station.served.current, sides[won]), np.append(0.0, effect[won])))
     choice = choose(beliefs, options)
     silent = [bool(np.isfinite(z).any() and not (np.abs(z) > Z95).any()) for _, _, z in latest]
-    served = [_steps(*each) for each in zip(stations, choice.values, silent, strict=True)]
+    served = [drawn_in(beliefs, i, _steps(stations[i], value, silent[i])) for i, value in enumerate(choice.values)]
 
     def reason(i: int) -> str:
         old, new = stations[i].served.current, choice.values[i]
         if new == old:
-            return sentences.no_side_won(old, widened=served[i] != stations[i].served)
+            return sentences.no_side_won(old, widened=bool(np.ptp(served[i]) > np.ptp(stations[i].served)))
         _, effect, z = latest[i]
         side = int(new > old)
         return sentences.side_won(old, new, effect[side], Z95 * effect[side] / z[side])

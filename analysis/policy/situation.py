@@ -15,7 +15,8 @@ class Station:
     served: Served
     """What the next period serves if the policy changes nothing."""
     movable: bool = True
-    """False when paused, retired or hand-set: it keeps `served`, and still counts in the totals."""
+    """False when paused, retired or hand-set: it keeps `served`, and still counts in the totals.
+    Only a side that is expected to pass a guardrail is drawn in."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import numpy as np
 from analysis.arrays import Flags, Floats
 from analysis.policy.beliefs import Beliefs
 from analysis.policy.moves import tried_values
+from analysis.policy.safe_sides import drawn_in, safe_range
 from analysis.space import Served, Space
 
 FIRST_STEP, LEAN = 0.2, 0.2
@@ -36,7 +37,7 @@ def next_steps(beliefs: Beliefs, index: int, values: list[float]) -> Served:
     situation, surface, grid = beliefs.situation, beliefs.surface(), beliefs.grid
     station, current, noise = situation.stations[index], values[index], surface.noise[index]
     if not station.movable or np.isnan(noise):
-        return station.served
+        return drawn_in(beliefs, index, station.served)
     tried = tried_values(beliefs, index)
     lows, highs = _candidates(beliefs, index, current, tried)
     targets = np.unique([*lows, *highs, current, *(lows + current) / 2, *(highs + current) / 2])
@@ -50,7 +51,7 @@ def next_steps(beliefs: Beliefs, index: int, values: list[float]) -> Served:
     reachable = (targets >= np.minimum(low, tried.min())) & (targets <= np.maximum(high, tried.max()))
     cost = -(at_low + at_high).mean(axis=1) / 3
     best = np.argmax(PAYBACK_DAYS * _worth(curves, at_low, at_high, reachable) - TRIAL_DAYS * cost)
-    return station.space.serve(float(low[best, 0]), current, float(high[best, 0]))
+    return Served(float(low[best, 0]), current, float(high[best, 0]))
 
 
 def _candidates(beliefs: Beliefs, index: int, current: float, tried: Floats) -> tuple[Floats, Floats]:
@@ -61,6 +62,7 @@ def _candidates(beliefs: Beliefs, index: int, current: float, tried: Floats) -> 
     venture = np.clip((GROWTH if shown else SILENT_GROWTH) * (highest - lowest), STEPS[0], VENTURE)
     downs, ups = np.minimum(STEPS, at - lowest + venture), np.minimum(STEPS, highest - at + venture)
     sides = np.array([space.around(current, *steps) for steps in zip(downs, ups, strict=True)])
+    sides = np.clip(sides, *safe_range(beliefs, index, current))
     return np.unique(sides[:, 0]), np.unique(sides[:, 2])
 
 

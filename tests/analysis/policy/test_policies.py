@@ -213,3 +213,26 @@ def test_a_guardrail_with_no_reading_holds_the_station(policy):
 def test_a_cautious_first_step_widens_gradually():
     (served,) = resize(program(period([[0, 0]], values=(0.48, 0.5, 0.52))))
     assert 0.04 < served.high - served.low <= 0.141
+
+
+@either
+@pytest.mark.parametrize("movable", [True, False])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_no_side_is_expected_to_pass_a_limit(policy, movable, direction):
+    """The high side gains, but costs twice the limit. A resumed station is not movable."""
+    reading = period([[[-0.02, 0.02], [-0.3 * direction, 0.3 * direction]]])
+    situation = with_station(program(reading, guardrails=(Guardrail(1, direction, 0.15),)), movable=movable)
+    for low, _, high in (policy(situation).moves[0].served, *resize(situation)):
+        assert low < high <= 0.605
+
+
+def test_an_integer_gives_up_a_side_that_one_unit_takes_past_the_limit():
+    reading = period([[[-0.02, 0.02], [-0.3, 0.3]]], values=(2, 3, 4))
+    situation = program(reading, space=Space(1, 5, integer=True), guardrails=(Guardrail(1, +1, 0.15),))
+    assert adaptive(situation).moves[0].served == (2, 3, 3)
+
+
+@either
+def test_sides_that_were_stopped_before_any_reading_are_halved(policy):
+    reading = period([np.full((2, 2), np.nan), np.zeros((2, 2))])
+    assert policy(program(reading, guardrails=(Guardrail(1, +1, 0.15),))).moves[0].served == (0.4, 0.5, 0.6)
