@@ -9,7 +9,9 @@ import pandas as pd
 from analysis.joint import shrink_jointly
 from analysis.reference import benchmark
 from analysis.shrinkage import Posterior
-from tuner.abtests.panel import Pairs, Panel, listed, noise_correlation, panel_of
+from tuner.abtests.aims import listed
+from tuner.abtests.noise import Pairs, noise_of
+from tuner.abtests.panel import Panel, panel_of
 from tuner.errors import NotFound, TooLarge
 from tuner.schemas.abtests import ClassBy, JudgedArm, JudgedTests
 from tuner.tabular.spec import quote
@@ -29,12 +31,12 @@ def judge(
         raise TooLarge(f"The tests have {len(metrics):,} metrics, over the limit of {MOST_METRICS}. Leave some out.")
     newest_first = frame.sort_values(["date", "test", "arm"], ascending=[False, True, True])
     panel = panel_of(newest_first, metrics, relative=True)
-    correlation, notes = noise_correlation(metrics, stated, measured or {}, metrics)
-    joint = None
     if panel.own.size * len(metrics) > MOST_COVARIANCES:
-        notes = ["There are too many arms and metrics to shrink jointly. Leave out some metrics."]
-    elif len(metrics) > 1:
-        joint = shrink_jointly(panel.raw.estimate, panel.raw.se[:, :, None] * correlation * panel.raw.se[:, None, :])
+        joint, notes = None, ["There are too many arms and metrics to shrink jointly. Leave out some metrics."]
+    else:
+        noise, se = noise_of(panel.raw, metrics, metrics, stated, measured or {}), panel.raw.se
+        covariance, notes = se[:, :, None] * noise.correlation * se[:, None, :], noise.notes
+        joint = shrink_jointly(panel.raw.estimate, covariance) if len(metrics) > 1 else None
     labels: Any = panel.arms[["test", "arm", "program", "group", "date", "launched"]].astype(object)
     labels = labels.where(labels.notna() & (labels != ""), None).to_dict("records")
     groups = [None if by == "none" else label[by] for label in labels]

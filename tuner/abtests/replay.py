@@ -1,6 +1,6 @@
 """Replaying the launch rules over a history, be it of tests or of stations. Shapes: A arms, M metrics."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,25 +8,17 @@ import numpy as np
 
 from analysis.arrays import Flags, Floats, Ints
 from analysis.contrasts import Estimates
-from analysis.launch_rules import Arms, Criteria, Rule, launches, regions
+from analysis.launch_rules import Arms, Rule, launches, regions, separate_axes
+from analysis.reference import SIGNIFICANT
 from analysis.returns import Total, add_up
-from tuner.abtests.panel import assignment, listed
-from tuner.errors import InvalidInput, TooLarge
+from tuner.abtests.aims import Aims, place_of
 from tuner.schemas import abtests as api
-from tuner.schemas.programs import Metric
-from tuner.tabular.spec import quote
 
 THRESHOLDS = (0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1.0)
-MOST_METRICS = 30
 MOST_DRAWN = 1500
-
-
-@dataclass(frozen=True)
-class Aims:
-    metrics: list[str]
-    """Those with a weight or a guardrail, the heaviest first."""
-    criteria: Criteria
-    notes: list[str]
+Corrected = tuple[Floats, Callable[[Flags], Total]]
+Correct = Callable[[Floats, Floats], Corrected]
+"""From an [M] axis and the noise's correlation to a `Blend`'s mean and total."""
 
 
 @dataclass(frozen=True)
@@ -51,49 +43,22 @@ class Record:
     raw: Estimates
     """[A, M]"""
     blends: list[Blend]
+    doubted: list[Blend]
+    """The same under `Noise.shifted`, or none. How far the totals move widens their intervals."""
     notes: list[str]
 
 
-def aims_of(present: Sequence[str], options: api.RuleOptions, defaults: Sequence[Metric] = ()) -> Aims:
-    """Weights in the options replace all of the program's, and likewise guardrails."""
-    weights, drops, rises = (
-        dict(map(assignment, said)) for said in (options.weight, options.max_drop, options.max_rise)
-    )
-    for name in (*weights, *drops, *rises):
-        if name not in present:
-            raise InvalidInput(f"There is no metric {quote(name)}. Write name=number, naming one of {listed(present)}.")
-    if min([*drops.values(), *rises.values(), 0]) < 0:
-        raise InvalidInput("A guardrail is negative. Give its size: a max_drop of 0.01 allows a fall of 1%.")
-    weights = weights or {one.name: one.weight for one in defaults}
-    if not drops and not rises:
-        drops = {one.name: one.max_drop for one in defaults if one.max_drop is not None}
-        rises = {one.name: one.max_rise for one in defaults if one.max_rise is not None}
-    wanted = {name for name, weight in weights.items() if weight} | {*drops, *rises}
-    absent = sorted(wanted - set(present))
-    notes = [f"The history has no {listed(absent)}, which the rules therefore ignore."] if absent else []
-    if not any(weights.get(name) for name in present):
-        if len(present) > 1 or options.weight:
-            raise InvalidInput(f"None of {listed(present)} has a weight. Give one or more, such as {present[0]}=1.")
-        weights, wanted = {present[0]: 1.0}, {present[0]}
-        notes.append("The one metric has no weight, so more of it is taken to be better.")
-    metrics = sorted(wanted & set(present), key=lambda name: (-abs(weights.get(name, 0)), name))
-    if len(metrics) > MOST_METRICS:
-        raise TooLarge(f"{len(metrics)} metrics have a weight or a guardrail, over {MOST_METRICS}. Name fewer.")
-    weighted = [name for name in metrics if weights.get(name)]
-    criteria = Criteria(
-        weights=np.array([weights.get(name, 0.0) for name in metrics]),
-        lowest=-np.array([drops.get(name, np.inf) for name in metrics]),
-        highest=np.array([rises.get(name, np.inf) for name in metrics]),
-        goal=_place(options.goal or weighted[0], weighted, "The goal"),
-    )
-    return Aims(metrics, criteria, notes)
+def blends_of(raw: Estimates, correlation: Floats | None, correct: Correct) -> list[Blend]:
+    if correlation is None:
+        return []
+    axes = separate_axes(raw, correlation)
+    return [Blend(*correct(axis, correlation), row) for axis, row in zip(axes.T, np.linalg.inv(axes), strict=True)]
 
 
 def replay(record: Record, objective: Estimates, aims: Aims, options: api.RuleOptions) -> api.Replay:
     """`objective` is the [A] raw weighted sums."""
     criteria = aims.criteria
-    posterior = np.sum([blend.mean * (blend.in_metrics @ criteria.weights) for blend in record.blends], axis=0)
-    arms = Arms(record.test, record.raw, objective, posterior)
+    arms = Arms(record.test, record.raw, objective, _posterior(record.blends) @ criteria.weights)
     launched = {rule: launches(rule, arms, criteria, options.alpha) for rule in Rule}
     return api.Replay(
         source=record.source,
@@ -132,12 +97,18 @@ def _result(rule: Rule, launched: Flags, record: Record, arms: Arms, aims: Aims)
 def _earned(record: Record, launched: Flags, sums: Floats) -> list[dict[str, Any]]:
     """The launches' total on each of [K, M] weighted sums of the metrics."""
     totals = [(blend.total(launched), blend.in_metrics) for blend in record.blends]
-    added = (add_up([_times(total, float(in_metrics @ weights)) for total, in_metrics in totals]) for weights in sums)
-    naive = sums @ record.raw.estimate[launched].sum(axis=0)
-    return [
-        {"naive": raw, "estimate": one.estimate, "interval": one.interval}
-        for raw, one in zip(naive, added, strict=True)
-    ]
+    doubt = np.abs(sums @ (launched @ (_posterior(record.doubted or record.blends) - _posterior(record.blends))))
+    earned = []
+    for weights, sd in zip(sums, doubt.tolist(), strict=True):
+        parts = [_times(total, float(in_metrics @ weights)) for total, in_metrics in totals]
+        added = add_up([*parts, Total(0.0, 0.0, (-SIGNIFICANT * sd, SIGNIFICANT * sd), sd)])
+        earned.append({"naive": added.naive, "estimate": added.estimate, "interval": added.interval})
+    return earned
+
+
+def _posterior(blends: list[Blend]) -> Floats:
+    """[A, M]"""
+    return np.array([blend.mean for blend in blends]).T @ np.array([blend.in_metrics for blend in blends])
 
 
 def _times(total: Total, factor: float) -> Total:
@@ -148,8 +119,8 @@ def _times(total: Total, factor: float) -> Total:
 def _plane(record: Record, arms: Arms, aims: Aims, options: api.RuleOptions, launched: dict[Rule, Flags]) -> api.Plane:
     x_metric = options.x or next(name for name in aims.metrics if name != options.y)
     rest = [name for name in aims.metrics if name != x_metric]
-    y_metric = rest[_place(options.y or rest[0], rest, "The y metric")]
-    pair = _place(x_metric, aims.metrics, "The x metric"), aims.metrics.index(y_metric)
+    y_metric = rest[place_of(options.y or rest[0], rest, "The y metric")]
+    pair = place_of(x_metric, aims.metrics, "The x metric"), aims.metrics.index(y_metric)
     x, y, found = regions(arms, aims.criteria, options.alpha, pair)
     ends = {rule: np.where(np.isnan(both), np.array(None), both).tolist() for rule, both in found.items()}
     return api.Plane(
@@ -168,9 +139,3 @@ def _plane(record: Record, arms: Arms, aims: Aims, options: api.RuleOptions, lau
             for arm in np.unique(np.linspace(0, len(record.test) - 1, MOST_DRAWN).round().astype(int))
         ],
     )
-
-
-def _place(name: str, among: list[str], what: str) -> int:
-    if name not in among:
-        raise InvalidInput(f"{what} cannot be {quote(name)}. Choose from {listed(among)}.")
-    return among.index(name)

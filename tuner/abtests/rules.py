@@ -8,9 +8,11 @@ import pandas as pd
 from analysis import returns as model
 from analysis.arrays import Flags, Floats
 from analysis.contrasts import Estimates
-from analysis.launch_rules import combined, separate_axes
-from tuner.abtests.panel import Pairs, Panel, listed, noise_correlation, panel_of
-from tuner.abtests.replay import Blend, Record, aims_of, replay
+from analysis.launch_rules import combined
+from tuner.abtests.aims import aims_of, listed
+from tuner.abtests.noise import Pairs, noise_of
+from tuner.abtests.panel import Panel, panel_of
+from tuner.abtests.replay import Corrected, Record, blends_of, replay
 from tuner.abtests.returns import FEW_TESTS, MOST_PROGRAMS
 from tuner.abtests.table import TEST
 from tuner.errors import InvalidInput, TooLarge
@@ -44,12 +46,14 @@ def replay_table(
             "that are clear of zero. If the effects are already fractions, or the weights and guardrails are in "
             "the table's own units, say so with as_given (--as-given)."
         )
-    correlation, notes = noise_correlation(present, options.correlation, measured or {}, metrics)
-    record = keep((*metrics, relative, correlation.tobytes(), *notes), lambda: _record(panel, correlation, notes))
+    noise = noise_of(panel.raw, metrics, present, options.correlation, measured or {})
+    correlation, shifted = noise.correlation, noise.shifted(criteria.weights)
+    given = (*metrics, relative, correlation.tobytes(), shifted is None or shifted.tobytes(), *noise.notes)
+    record = keep(given, lambda: _record(panel, correlation, shifted, noise.notes))
     return replay(record, combined(record.raw, criteria.weights, correlation), aims, options)
 
 
-def _record(panel: Panel, correlation: Floats, notes: list[str]) -> Record:
+def _record(panel: Panel, correlation: Floats, shifted: Floats | None, notes: list[str]) -> Record:
     whole = np.isfinite(panel.raw.estimate).all(axis=1)
     if not whole.any():
         raise InvalidInput("No arm has all the metrics with a weight or a guardrail. Name metrics that they share.")
@@ -64,7 +68,7 @@ def _record(panel: Panel, correlation: Floats, notes: list[str]) -> Record:
     test = labels.groupby(TEST, sort=False).ngroup().to_numpy(np.int64)
     programs = list(labels.groupby("program").indices.values())
 
-    def blend(axis: Floats, in_metrics: Floats) -> Blend:
+    def correct(axis: Floats, correlation: Floats) -> Corrected:
         own, shared = (
             combined(Estimates(raw.estimate, se[whole]), axis, correlation) for se in (panel.own, panel.shared)
         )
@@ -82,8 +86,8 @@ def _record(panel: Panel, correlation: Floats, notes: list[str]) -> Record:
         def total(launched: Flags) -> model.Total:
             return model.add_up([fit.total(launched[rows]) for fit, rows in zip(fits, programs, strict=True)])
 
-        return Blend(mean, total, in_metrics)
+        return mean, total
 
-    axes = separate_axes(raw, correlation)
+    blends, doubted = (blends_of(raw, one, correct) for one in (correlation, shifted))
     names = [Launch(test=name, arm=arm) for name, arm in zip(labels["test"], labels["arm"], strict=True)]
-    return Record("tests", panel.scale, names, test, raw, list(map(blend, axes.T, np.linalg.inv(axes))), notes)
+    return Record("tests", panel.scale, names, test, raw, blends, doubted, notes)

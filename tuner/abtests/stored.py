@@ -15,7 +15,7 @@ from tuner.abtests.table import COLUMNS, read_tests
 from tuner.errors import Conflict, InvalidInput, NotFound, TooLarge
 from tuner.programs.records import editing
 from tuner.programs.state import Program
-from tuner.schemas.abtests import Deleted, Imported, Mode
+from tuner.schemas.abtests import MOST_ROWS, Deleted, Imported, Mode
 from tuner.schemas.table_returns import TableReturns
 from tuner.store.home import Home
 from tuner.store.tables import AuditRow, TestRow
@@ -24,7 +24,6 @@ from tuner.tabular.spec import quote
 
 T = TypeVar("T")
 Rows = list[dict[str, Any]]
-MOST_ROWS = 200_000  # in a program, one for each treatment arm and metric
 IMPORT, DELETE = "import_tests", "delete_test"
 
 
@@ -58,14 +57,10 @@ def delete(home: Home, program: Program, test: str, actor: str) -> Deleted:
         ours = TestRow.program_id == program.id
         row = edit.session.exec(select(TestRow).where(ours, TestRow.name == test)).first()
         if row is None:
-            raise no_such_test(program, test)
+            raise NotFound(f"{program.name} has no test {quote(test)}. Check the name.")
         edit.session.delete(row)
         edit.log(DELETE, test)
         return Deleted(test=test, held=edit.session.exec(select(func.count()).where(ours)).one())
-
-
-def no_such_test(program: Program, test: str) -> NotFound:
-    return NotFound(f"{program.name} has no test {quote(test)}. Check the name, or import it.")
 
 
 def tests_of(home: Home, program: Program) -> pd.DataFrame:

@@ -1,7 +1,54 @@
 """A team's ordinary A/B tests."""
 
-from tuner.client.connection import Connection
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tuner.client import uploads
+from tuner.client.connection import Connection, as_frame, path_of
+from tuner.schemas import abtests as api
+from tuner.schemas.judging import Notes, SavedNote
+from tuner.schemas.table_returns import TableReturns
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class ABTests(Connection):
-    pass
+    def import_tests(self, program: str, rows: uploads.Rows, *, mode: api.Mode = "new") -> api.Imported:
+        with uploads._opened(rows) as (file, media_type):
+            sent = self.request("POST", path_of(program, "tests"), file, {"Content-Type": media_type}, mode=mode)
+        return self.parse(api.Imported, sent)
+
+    def delete_test(self, program: str, test: str) -> api.Deleted:
+        return self.call(api.Deleted, "DELETE", path_of(program, "tests"), test=test)
+
+    def judged_tests(self, program: str, **query: Any) -> api.JudgedTests:
+        """Takes `test`, `metric`, `by` and `correlation`."""
+        steps = path_of(program, "tests")
+        return self.call(api.JudgedTests, "GET", steps, limit=api.MOST_ROWS, **_written(query))
+
+    def tests(self, program: str, **query: Any) -> "pd.DataFrame":
+        """`judged_tests` as a table, with a row for each treatment arm and metric."""
+        found = self.judged_tests(program, **query)
+        frame = as_frame(api.JudgedArm, found.arms, found)
+        return frame.assign(launched=[arm.launched for arm in found.arms]).astype({"launched": "boolean"})
+
+    def test_returns(self, program: str, metric: str | None = None, prior: str | None = None) -> TableReturns:
+        return self.read(TableReturns, program, "tests", "returns", metric=metric, prior=prior)
+
+    def launch_rules(self, program: str, **options: Any) -> api.Replay:
+        """Takes the fields of `RuleQuery`. Weights, guardrails and correlations may be dictionaries."""
+        return self.read(api.Replay, program, "tests", "rules", **_written(options))
+
+    def test_notes(self, program: str, test: str | None = None) -> Sequence[SavedNote]:
+        return self.read(Notes, program, "tests", "notes", test=test).notes
+
+    def note_test(self, program: str, test: str, text: str) -> SavedNote:
+        return self.call(SavedNote, "POST", path_of(program, "tests", "notes"), {"text": text}, test=test)
+
+
+def _written(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: [f"{key}={number}" for key, number in value.items()] if isinstance(value, Mapping) else value
+        for name, value in options.items()
+    }

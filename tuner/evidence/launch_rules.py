@@ -7,14 +7,15 @@ import numpy as np
 
 from analysis.arrays import Flags, Floats
 from analysis.contrasts import Estimates
-from analysis.launch_rules import combined, separate_axes
+from analysis.launch_rules import combined
 from analysis.reference import SIGNIFICANT
 from analysis.returns import Total
 from analysis.shrinkage import fit_prior
 from tuner.abtests import stored
+from tuner.abtests.aims import aims_of
 from tuner.abtests.judge import judge
-from tuner.abtests.panel import Pairs, noise_correlation
-from tuner.abtests.replay import Blend, Record, aims_of, replay
+from tuner.abtests.noise import Pairs, noise_of
+from tuner.abtests.replay import Corrected, Record, blends_of, replay
 from tuner.abtests.rules import replay_table
 from tuner.errors import InvalidInput
 from tuner.evidence.history import history
@@ -89,21 +90,22 @@ def _replay_stations(home: Home, program: Program, options: RuleOptions, measure
             "Wait for measured days, or import tests."
         )
     raw = Estimates(effect, se)[whole]
-    correlation, notes = noise_correlation(present, options.correlation, measured, aims.metrics)
+    noise = noise_of(raw, aims.metrics, present, options.correlation, measured)
+    notes, weights = [REPEATS, *noise.notes], aims.criteria.weights
     if left_out := len(names) - len(whole):
         notes.append(f"Sides with no estimate on one of these metrics ({left_out:,}) are left out.")
-    axes = separate_axes(raw, correlation)
-    blends = [
-        _shrunk(combined(raw, axis, correlation), row) for axis, row in zip(axes.T, np.linalg.inv(axes), strict=True)
-    ]
-    record = Record("stations", "relative", [names[arm] for arm in whole], whole // 2, raw, blends, [REPEATS, *notes])
-    return replay(record, combined(raw, aims.criteria.weights, correlation), aims, options)
+    blends, doubted = (
+        blends_of(raw, one, partial(_shrunk, raw)) for one in (noise.correlation, noise.shifted(weights))
+    )
+    record = Record("stations", "relative", [names[arm] for arm in whole], whole // 2, raw, blends, doubted, notes)
+    return replay(record, combined(raw, weights, noise.correlation), aims, options)
 
 
-def _shrunk(raw: Estimates, in_metrics: Floats) -> Blend:
+def _shrunk(metrics: Estimates, axis: Floats, correlation: Floats) -> Corrected:
     """Towards zero, as the stations' estimates are. The two-level model would expect the sides to move together."""
-    posterior = fit_prior(raw).moments(raw, Estimates(np.array(0.0), np.array(0.0)))
-    return Blend(posterior.estimate, partial(_total, raw, posterior), in_metrics)
+    raw = combined(metrics, axis, correlation)
+    posterior = fit_prior(raw).moments(raw)
+    return posterior.estimate, partial(_total, raw, posterior)
 
 
 def _total(raw: Estimates, posterior: Estimates, launched: Flags) -> Total:

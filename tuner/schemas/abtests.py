@@ -8,6 +8,7 @@ from pydantic import Field
 from tuner.schemas.base import Input, Output
 from tuner.schemas.evidence import Effect
 
+MOST_ROWS = 200_000  # in a program, one for each treatment arm and metric
 Mode = Literal["new", "replace"]
 Source = Literal["tests", "stations"]
 ClassBy = Literal["group", "program", "none"]
@@ -29,6 +30,10 @@ class Imported(Output):
     replaced: int
     unchanged: int
     held: int = Field(description="In the program afterwards.")
+
+    @property
+    def summary(self) -> str:
+        return f"Tests: {', '.join(f'{count:,} {what}' for what, count in self)}."
 
 
 class Deleted(Output):
@@ -114,6 +119,10 @@ class RuleResult(Earned):
     launched: list[Launch]
     metrics: dict[str, Earned]
     thresholds: list[AtThreshold]
+
+    @property
+    def uses_threshold(self) -> bool:
+        return self.rule not in ("positive_sum", "positive_posterior")
 
 
 class Region(Output):
