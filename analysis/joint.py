@@ -26,8 +26,8 @@ UNMEASURED = 1e8  # the noise variance of a missing estimate, as a multiple of t
 def shrink_jointly(effects: Floats, noise: Floats, true: Floats | None = None, sums: Floats | None = None) -> Posterior:
     """[n, M] from `effects` [n, M], NaN where missing, and their `noise` covariances [n, M, M].
 
-    `true` is one T [M, M], or as from `learn_true`, which is the default. With `sums` [K, M] the answer is [n, K], for those
-    weighted sums of the metrics.
+    `true` is one T [M, M], or as from `learn_true`, which is the default. With `sums` [K, M] the answer is
+    [n, K], for those weighted sums of the metrics.
 
     >>> noise, true = np.array([[[1.0, 0.8], [0.8, 1.0]]]), np.eye(2)
     >>> quiet, surprising = (shrink_jointly(np.array([[2.0, side]]), noise, true).mean[0, 0] for side in (0.0, 2.0))

@@ -46,7 +46,8 @@ def test_segments_find_the_outlying_country_and_shrink_the_rest(service):
     assert rows["a", "KR"]["gradient"]["shrunk"] == pytest.approx(1.2, abs=0.1)
     assert rows["a", "DE"]["gradient"]["shrunk"] == pytest.approx(0.2, abs=0.06)
     assert rows["a", "KR"]["q_value"] < 1e-6 < 0.05 < rows["b", "KR"]["q_value"]
-    assert rows["a", "tiny"]["gradient"] is None and "fewer than 20" in rows["a", "tiny"]["reason"]
+    assert rows["a", "tiny"]["gradient"] is None
+    assert "fewer than 20" in rows["a", "tiny"]["reason"]
     assert [(one["parameter"], one["q_value"] < 0.05) for one in found["spreads"]] == [("a", True), ("b", False)]
 
     everything = service.get("segments")["segments"]
@@ -98,6 +99,16 @@ def test_a_group_is_its_own_class_and_changes_nothing_served(service):
     service.post(f"reviews/{review['id']}/approve")
     assert service.patch("parameters/a", {"step": 0.2})["group"] == "ranking"
     assert service.patch("parameters/a", {"group": None})["group"] is None
+
+
+def test_a_programs_file_sets_and_clears_the_group(service):
+    service.create(["a"])
+    service.clock("2026-01-03")
+    settings = {"name": "feed", "metrics": [{"name": "y", "weight": 1}], "burn_in_days": 0}
+    for more, after in (({"group": "ranking"}, "ranking"), ({}, None)):
+        file = settings | {"parameters": [{"name": "a", "value": 0.5, "min": 0, "max": 1} | more]}
+        changes = service.call("PUT", "", file)["changes"]
+        assert [(change["field"], change["after"]) for change in changes] == [("group", after)]
 
 
 def test_the_same_two_values_in_an_earlier_period_are_the_original_either_way_round(service):
@@ -181,5 +192,10 @@ def test_pages_keep_users_text_as_text(service):
         service.http.get(f"/programs/feed/{path}") for path in ("segments", "parameters/a/reference")
     )
     assert "=1+1 &lt;b&gt;[red]" in segments.text
-    assert "&lt;b&gt;mine" in reference.text and "data-chart" in reference.text
+    assert "&lt;b&gt;mine" in reference.text
+    assert "data-chart" in reference.text
+    for path in ("parameters/a", f"reviews/{service.post('reviews')['id']}"):
+        page = service.http.get(f"/programs/feed/{path}").text
+        assert "&lt;b&gt;mine" in page
+        assert "/parameters/a/reference?" in page
     assert "No segments are measured" in service.http.get("/programs/feed/segments?metric=active_days").text

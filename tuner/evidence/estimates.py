@@ -107,7 +107,7 @@ def _judged(
     """The fields of each of the latest period's effects of one kind, flattened."""
     raw, everyone = raw_effects(classes.latest, kind)[:, metric], classes.effects(kind, metric)
     shrunk, replicated = np.full((2, 3, *raw.se.shape), np.nan)
-    q, facts = np.full(raw.se.shape, np.nan), {}
+    q, facts = np.full(raw.se.shape, np.nan), dict[int, dict[str, float]]()
     for one in classes:
         members = everyone[one.members]
         prior, share, own = fit_prior(members), share_significant(members), members[one.judged_members]
@@ -120,13 +120,12 @@ def _judged(
     effects = effect_fields(raw, Posterior(*shrunk / classes.unit(kind)))
     for place, (effect, q_value) in enumerate(zip(effects, q.ravel().tolist(), strict=True)):
         if effect:
-            effect.update(facts[place // q.shape[1]], q_value=q_value)
+            effect.update(facts[place // raw.se.shape[1]], q_value=q_value)
     if originals:
-        for effect, again, original in zip(
-            effects, shrunk_fields(Posterior(*replicated)), as_estimates(originals), strict=True
-        ):
+        for effect, again in zip(effects, effect_fields(originals, Posterior(*replicated)), strict=True):
             if effect and again:
-                effect["replicated"] = again | {"original": original}
+                again["original"] = {"estimate": again.pop("estimate"), "se": again.pop("se")}
+                effect["replicated"] = again
     return effects
 
 

@@ -3,6 +3,7 @@
 Shapes: P stations by L levels. The statistics see gradients times their steps, which makes parameters comparable.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -106,7 +107,7 @@ def _parts(home: Home, program: Program, measured: Measured, metric: str | None)
 
 
 def _rows(
-    measured: Measured, segment: Segment, metric: int, raw: Estimates, units: Floats, overall: list[Effect | None]
+    measured: Measured, segment: Segment, metric: int, raw: Estimates, units: Floats, overall: Sequence[Effect | None]
 ) -> pa.Table:
     """`units` is [P, L, 3]."""
     step = measured.step[:, None]
@@ -138,7 +139,7 @@ def _pull(overall: Effect | None) -> float:
 
 
 def _spreads(
-    measured: Measured, segment: Segment, metric: int, raw: Estimates, overall: list[Effect | None]
+    measured: Measured, segment: Segment, metric: int, raw: Estimates, overall: Sequence[Effect | None]
 ) -> list[api.Spread]:
     found = spread(raw)
     return [

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
+from tuner.evidence.notes import list_notes
 from tuner.evidence.response import response
 from tuner.schemas.programs import OBJECTIVE, Freeze, NewParameter, Pause, When
 from tuner.web.access import Named
@@ -38,6 +39,7 @@ def parameter(request: Request, call: Reading, name: Named, metric: str = OBJECT
         request,
         "parameter.html",
         parameter=one,
+        notes=list_notes(call.home, call.program, "parameter", name).notes,
         found=found,
         curve=figures.response_chart(found, one),
         history=figures.history_chart(found, one, call.program.today),

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from tuner.errors import InvalidInput
+from tuner.evidence.notes import list_notes
 from tuner.reviews import records
 from tuner.schemas.reviews import Amendments, Approval, Outlook, Rejection
 from tuner.web.access import Before, Id
@@ -70,11 +71,13 @@ def _page(request: Request, call: Reading, review_id: int, amended: Outlook | No
     found = records.get(call.home, call.program, review_id)
     posts = {post.parameter: post for post in call.program.period(found.period).posts} if found.period else {}
     shown = {move.parameter: move for move in (amended or found).moves}
+    notes = list_notes(call.home, call.program, "parameter").notes
     entries = [
         {
             "proposed": move,
             "move": shown[name].model_copy(update={"evidence": move.evidence}),
             "moves": move.to != move.from_ or shown[name].to != move.from_ or name in found.proposed,
+            "notes": [note for note in notes if note.subject == name],
             "post": posts.get(name),
             "chart": figures.move_chart(
                 move.model_copy(update={"to": shown[name].to}),
