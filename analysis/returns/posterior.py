@@ -87,7 +87,7 @@ class Fit:
         rows, means, variances = [alone], [self.means[:, alone]], [self.variances[:, alone]]
         # The arms of one test are correlated, so their variances do not add.
         for whole in self.blocks:
-            if (tests := several[whole.rows].any(axis=0)).any():
+            if (tests := several[whole.rows].sum(axis=0) > 0).any():
                 block = whole[tests]
                 found = [
                     blend(given.shares(), *given.effects(launched[block.rows]))

@@ -70,10 +70,11 @@ def families(prior: Prior, arms: Arms, scale: float, hyper_df: float) -> list[Fa
     def paper(x: Floats) -> Floats:
         if not nested:
             return _normal(x[0]) + _log_half_t(x[1], hyper_df)
-        return _normal(x[0]) + _log_half_t(x[1] + x[2], hyper_df) + _log_half_t(x[1] - x[2], hyper_df) + np.log(2.0)
+        scales = _log_half_t(x[1] + x[2], hyper_df) + _log_half_t(x[1] - x[2], hyper_df)
+        return np.asarray(_normal(x[0]) + scales + np.log(2.0))
 
     def learned(x: Floats) -> Floats:
-        return _normal(x[0]) + _log_half_t(x[1], hyper_df) + _normal(x[2:]).sum(axis=0)
+        return np.asarray(_normal(x[0]) + _log_half_t(x[1], hyper_df) + _normal(x[2:]).sum(axis=0))
 
     def student(x: Floats) -> Mixtures:
         return _with_outliers(_paper(x, _LOG_SHARES, _STUDENT_VARIANCES), _BEYOND_SCORES, widest)
@@ -99,9 +100,9 @@ def _paper(x: Floats, log_share: Floats, variance: Floats) -> Mixtures:
 def _learned(x: Floats) -> Mixtures:
     """Some tests do nothing, and the others have a log-normal scale of their own.
 
-    x is the others' mean and the log scale over all tests, then standard normal scores for the share of variance between
-    tests, the weight of the tails, the share that does nothing, and the power of a test's size. Data on weak
-    effects fix only the first two, so those are kept apart from the shape.
+    x is the others' mean and the log scale over all tests, then standard normal scores for the share of variance
+    between tests, the weight of the tails, the share that does nothing, and the power of a test's size. Weak
+    effects show little but their overall variance, so the shape is kept apart from it.
     """
     between, tails, idle = expit(1.8 * x[2]), 1.8 * expit(1.3 * x[3] - 1), 2 * x[4] - 2
     active = expit(-idle)

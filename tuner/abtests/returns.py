@@ -81,7 +81,7 @@ def report(frame: pd.DataFrame, prior: str = DEFAULT_PRIOR, metric: str | None =
 
 
 def _test_numbers(frame: pd.DataFrame) -> Ints:
-    return frame.groupby(TEST, sort=False).ngroup().to_numpy(np.int64)
+    return np.asarray(frame.groupby(TEST, sort=False).ngroup(), np.int64)
 
 
 def _series_days(frame: pd.DataFrame) -> Any:

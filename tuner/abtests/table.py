@@ -23,7 +23,7 @@ import pandas as pd
 
 from tuner.errors import InvalidInput, TooLarge
 from tuner.tabular import Column, Format, Kind, Limits, read_table
-from tuner.tabular.spec import quote
+from tuner.tabular.spec import fold, quote
 
 COLUMNS = [
     *("test", "arm", "metric", "program", "group", "date", "launched"),
@@ -54,7 +54,7 @@ class _Rows:
 
     def refuse(self, faulty: "pd.Series[bool]", problem: str | Callable[[Any], str]) -> None:
         if faulty.any():
-            row = self.frame.loc[faulty.idxmax()]
+            row = self.frame[faulty].iloc[0]
             place = self.format.place(int(row["row"])).capitalize()
             raise InvalidInput(f"{place}, test {quote(row['test'])}: {problem(row) if callable(problem) else problem}")
 
@@ -115,6 +115,7 @@ def _check_labels(rows: _Rows, says_launched: bool) -> None:
         frame["program"] = frame["program"].fillna(named.transform("first"))
     for name in ("program", "metric"):
         frame[name] = frame[name].astype("str").fillna("")
+    _check_spelling(rows)
     rows.refuse(
         frame.duplicated([*READING, "arm"]),
         lambda row: f"arm {quote(row['arm'])} appears twice. Keep one row for each arm and metric.",
@@ -130,6 +131,27 @@ def _check_labels(rows: _Rows, says_launched: bool) -> None:
             frame["launched"] & frame["control"],
             "the control is marked as launched. If the test changed nothing, set launched to false in all its rows.",
         )
+
+
+def _check_spelling(rows: _Rows) -> None:
+    """A name typed two ways would split a test or a program in two, and a spreadsheet's total would count twice."""
+    frame = rows.frame
+    for name in ("program", "metric", "test"):
+        plain = {text: fold(text).rstrip(".") for text in frame[name].unique().tolist()}
+        if len(set(plain.values())) == len(plain):
+            continue
+        folded = frame[name].map(plain)
+        keys = [folded, frame["program"]] if name == "test" else [folded]
+        first = frame[name].groupby(keys).transform("first")
+        suspect = frame[name] != first
+        if name == "test":  # ids may differ only in case; such tests repeat each other's arm names
+            suspect &= ~frame.assign(test=folded).duplicated([*READING, "arm"]).groupby(keys).transform("any")
+        if suspect.any():
+            both = " and ".join(quote(names[suspect].iloc[0]) for names in (frame[name], first))
+            rows.refuse(suspect, f"{both} look like one {name}. Spell them alike, or clearly apart.")
+    if fold(last := frame["test"].iloc[-1]) in ("total", "totals", "grand_total", "sum"):
+        named = frame["test"] == last
+        rows.refuse(named & (named.sum() == 1), "this looks like a sum of the rows above. Remove or rename it.")
 
 
 def _check_numbers(rows: _Rows) -> None:

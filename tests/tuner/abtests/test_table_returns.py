@@ -44,6 +44,9 @@ def test_both_forms_give_the_same_rows(read):
         ([MEANS, "t,a,true,9,1,0", "t,b,false,9,2,0"], "Line 2.*sd is 0"),
         ([MEANS + ",launched", "t,a,true,9,1,1,yes", "t,b,false,9,1,1,no"], "Line 2.*control is marked as launched"),
         ([EFFECTS, "t,a,1,1", "t,a,2,1"], "Line 3.*appears twice"),
+        ([EFFECTS, "Cart,a,1,1", "cart,b,2,1"], "Line 3.*look like one test"),
+        ([EFFECTS + ",program", "t,a,1,1,Web", "u,a,2,1,web."], "Line 3.*look like one program"),
+        ([EFFECTS, "t,1,1,1", "Total,1,1,1"], "Line 3.*sum of the rows"),
         ([EFFECTS, "t,a,1,0"], "Line 2.*se is not above 0"),
         ([EFFECTS, "t,a,1e200,1"], "Line 2.*effect is outside"),
         ([EFFECTS + ",date", "t,a,1,1,2026-01-01", "t,b,1,1,2026-01-02"], "Line 3.*date is '2026-01-02' here"),
@@ -53,6 +56,10 @@ def test_both_forms_give_the_same_rows(read):
 def test_faults_name_their_line(read, lines, message):
     with pytest.raises(InvalidInput, match=message):
         read(*lines)
+
+
+def test_ids_may_differ_only_in_case(read):
+    assert read(EFFECTS, "aB,1,1,1", "Ab,1,1,1")["test"].nunique() == 2
 
 
 def test_tables_survive_json_and_concatenation(read):
