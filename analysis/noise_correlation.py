@@ -42,4 +42,4 @@ def _true_sd(raw: Estimates) -> float:
     raw = raw[np.isfinite(raw.estimate)]
     tried = np.append(0.0, np.median(raw.se) * np.geomspace(0.1, 1000, 80))
     within = (np.abs(raw.estimate) < ndtri(0.9) * np.hypot(tried[:, None], raw.se)).mean(axis=1)
-    return float(tried[min(np.searchsorted(within, 0.8), len(tried) - 1)])
+    return float(tried[min(int(np.searchsorted(within, 0.8)), len(tried) - 1)])

@@ -6,14 +6,20 @@ python -m benchmarks.launch_rules --example docs/examples/tests.csv
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from analysis.contrasts import Estimates
+from analysis.launch_rules import combined
+from tuner.abtests.aims import aims_of
+from tuner.abtests.replay import Record, blends_of, replay
 from tuner.abtests.rules import replay_table
 from tuner.abtests.table import read_tests
-from tuner.schemas.abtests import RuleOptions
+from tuner.evidence.launch_rules import shrink_sides
+from tuner.schemas.abtests import Launch, RuleOptions
 from tuner.tabular import Format
 
 MEANS, NOISE = {"minutes": 30.0, "orders": 0.4}, np.array([1.0, 2.5])  # a unit's sd, over the mean
@@ -60,9 +66,29 @@ def score(history, folder, stated=True):
     history.to_csv(path := Path(folder) / "tests.csv", index=False)
     options = RuleOptions(weight=[f"{name}=1" for name in MEANS], correlation=[str(NOISE_CORRELATION)] * stated)
     truths = history.groupby(["test", "arm"])["truth"].sum()
+    found = replay_table(read_tests(path, Format.CSV), options)
+    return _against(found, lambda launched: truths[[(launch.test, launch.arm) for launch in launched]].sum())
+
+
+def score_stations(seed, spread, stations=120):
+    """Likewise for station-periods, whose sides go opposite ways along a slope and both fall with the curvature."""
+    rng, options = np.random.default_rng(seed), RuleOptions(weight=[f"{name}=1" for name in MEANS])
+    correlation, se = np.array([[1, NOISE_CORRELATION], [NOISE_CORRELATION, 1]]), 0.005 * NOISE
+    slope, bend = spread * rng.normal(size=(2, stations, 1, 2))
+    true = (slope * [[-1], [1]] - 0.3 * np.abs(bend)).reshape(-1, 2)
+    noise = rng.multivariate_normal([0, 0], correlation / 2, (stations, 3)) * se
+    raw = Estimates(true + (noise[:, ::2] - noise[:, 1:2]).reshape(-1, 2), np.tile(se, (len(true), 1)))
+    names = [Launch(test=str(side // 2), arm=str(side)) for side in range(len(true))]
+    blends = blends_of(raw, correlation, partial(shrink_sides, raw))
+    record = Record("stations", "relative", names, np.arange(len(true)) // 2, raw, blends, [], [])
+    found = replay(record, combined(raw, np.ones(2), correlation), aims_of(list(MEANS), options), options)
+    return _against(found, lambda launched: true[[int(launch.arm) for launch in launched]].sum())
+
+
+def _against(found, truth_of):
     rows = []
-    for one in replay_table(read_tests(path, Format.CSV), options).rules:
-        truth = truths[[(launch.test, launch.arm) for launch in one.launched]].sum()
+    for one in found.rules:
+        truth = truth_of(one.launched)
         rows.append((one.rule, truth, one.naive, one.estimate, one.interval[0] <= truth <= one.interval[1]))
     return pd.DataFrame(rows, columns=["rule", "truth", "naive", "corrected", "covered"])
 
@@ -85,6 +111,10 @@ def example():
     )
 
 
+def show(case, runs):
+    print(case, pd.concat(runs).groupby("rule", sort=False).mean().round(3), sep="\n", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20)
@@ -93,11 +123,12 @@ def main():
     asked = parser.parse_args()
     if asked.example:
         return example().to_csv(asked.example, index=False)
+    seeds = range(asked.seed, asked.seed + asked.runs)
     with tempfile.TemporaryDirectory() as folder:
         for case, (spread, df, stated) in CASES.items():
-            seeds = range(asked.seed, asked.seed + asked.runs)
-            runs = pd.concat(score(simulate(seed, spread=spread, df=df), folder, stated) for seed in seeds)
-            print(case, runs.groupby("rule", sort=False).mean().round(3), sep="\n", flush=True)
+            show(case, [score(simulate(seed, spread=spread, df=df), folder, stated) for seed in seeds])
+    for case, spread in (("Stations", 0.005), ("Stations, no effects", 0.0)):
+        show(case, [score_stations(seed, spread) for seed in seeds])
     return None
 
 

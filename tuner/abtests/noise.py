@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def noise_of(
         if abs(value) > 1:
             raise InvalidInput(f"A correlation of {value:g} is impossible. Give one from -1 to 1.")
     matrix, sources = np.eye(len(metrics)), set()
-    for row, column in zip(*np.triu_indices(len(metrics), 1), strict=True):
+    for row, column in combinations(range(len(metrics)), 2):
         first, second = metrics[row], metrics[column]
         given = said.get(f"{first},{second}", said.get(f"{second},{first}", said.get("")))
         seen = measured.get((first, second), np.nan)

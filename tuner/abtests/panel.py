@@ -39,7 +39,7 @@ def panel_of(frame: pd.DataFrame, metrics: Sequence[str], *, relative: bool) -> 
     cells = np.full((6, places.max() + 1, len(metrics)), np.nan)
     for column, metric in enumerate(metrics):
         chosen = (frame["metric"] == metric).to_numpy()
-        test = frame[chosen].groupby(TEST, sort=False).ngroup().to_numpy(np.int64)
+        test = frame[chosen].groupby(TEST, sort=False).ngroup().to_numpy().astype(np.int64)
         numbers = [frame[name][chosen].to_numpy(float, na_value=np.nan) for name in _NUMBERS]
         effect, se, _, units, control_units, control_mean = numbers
         arms = arms_of(test, *numbers, pool=True)

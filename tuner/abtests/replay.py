@@ -108,7 +108,7 @@ def _earned(record: Record, launched: Flags, sums: Floats) -> list[dict[str, Any
 
 def _posterior(blends: list[Blend]) -> Floats:
     """[A, M]"""
-    return np.array([blend.mean for blend in blends]).T @ np.array([blend.in_metrics for blend in blends])
+    return np.asarray(np.transpose([blend.mean for blend in blends]) @ [blend.in_metrics for blend in blends])
 
 
 def _times(total: Total, factor: float) -> Total:

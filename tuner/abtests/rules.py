@@ -59,13 +59,13 @@ def _record(panel: Panel, correlation: Floats, shifted: Floats | None, notes: li
         raise InvalidInput("No arm has all the metrics with a weight or a guardrail. Name metrics that they share.")
     if not whole.all():
         notes = [*notes, f"Arms that lack one of these metrics ({(~whole).sum():,}) are left out."]
-    labels, raw = panel.arms[whole], panel.raw[whole]
+    labels, raw = panel.arms.iloc[np.flatnonzero(whole)], panel.raw[whole]
     sizes = labels.drop_duplicates(TEST)["program"].value_counts()
     if len(sizes) > MOST_PROGRAMS:
         raise TooLarge(f"The tests are in {len(sizes):,} programs, over {MOST_PROGRAMS}. Merge small ones.")
     if sizes.min() < FEW_TESTS:
         notes = [*notes, f"With under {FEW_TESTS} tests in a program, the correction may be too small."]
-    test = labels.groupby(TEST, sort=False).ngroup().to_numpy(np.int64)
+    test = labels.groupby(TEST, sort=False).ngroup().to_numpy().astype(np.int64)
     programs = list(labels.groupby("program").indices.values())
 
     def correct(axis: Floats, correlation: Floats) -> Corrected:

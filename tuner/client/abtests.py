@@ -31,7 +31,8 @@ class ABTests(Connection):
         """`judged_tests` as a table, with a row for each treatment arm and metric."""
         found = self.judged_tests(program, **query)
         frame = as_frame(api.JudgedArm, found.arms, found)
-        return frame.assign(launched=[arm.launched for arm in found.arms]).astype({"launched": "boolean"})
+        launched: Any = [arm.launched for arm in found.arms]  # None must not become False
+        return frame.assign(launched=launched).astype({"launched": "boolean"})
 
     def test_returns(self, program: str, metric: str | None = None, prior: str | None = None) -> TableReturns:
         return self.read(TableReturns, program, "tests", "returns", metric=metric, prior=prior)

@@ -24,6 +24,7 @@ from tuner.schemas.abtests import ClassBy, JudgedTests, Launch, Replay, RuleOpti
 from tuner.store.home import Home
 
 SIDES = ("low", "high")
+RESAMPLES = 20
 REPEATS = (
     "Each station in each period counts as a test, so a gain that was on offer in several periods counts in each. "
     "Use these sums to compare the rules; they are not the program's return."
@@ -65,7 +66,8 @@ def measured_correlations(home: Home, program: Program) -> Pairs:
 
 
 def _replay_stations(home: Home, program: Program, options: RuleOptions, measured: Pairs) -> Replay:
-    periods = history(home, program)
+    # Periods that share their buckets share their noise, so only the last of them counts.
+    periods = list({one.window.salted_on: one for one in history(home, program)}.values())
     present = [metric.name for metric in program.settings.measured]
     aims = aims_of(present, options, program.settings.metrics)
     columns = [1 + present.index(name) for name in aims.metrics]
@@ -95,21 +97,27 @@ def _replay_stations(home: Home, program: Program, options: RuleOptions, measure
     if left_out := len(names) - len(whole):
         notes.append(f"Sides with no estimate on one of these metrics ({left_out:,}) are left out.")
     blends, doubted = (
-        blends_of(raw, one, partial(_shrunk, raw)) for one in (noise.correlation, noise.shifted(weights))
+        blends_of(raw, one, partial(shrink_sides, raw)) for one in (noise.correlation, noise.shifted(weights))
     )
     record = Record("stations", "relative", [names[arm] for arm in whole], whole // 2, raw, blends, doubted, notes)
     return replay(record, combined(raw, weights, noise.correlation), aims, options)
 
 
-def _shrunk(metrics: Estimates, axis: Floats, correlation: Floats) -> Corrected:
-    """Towards zero, as the stations' estimates are. The two-level model would expect the sides to move together."""
+def shrink_sides(metrics: Estimates, axis: Floats, correlation: Floats) -> Corrected:
+    """Towards zero, as the stations' estimates are. The two-level model would expect the sides to move together.
+
+    An error in the prior moves every launch the same way. Refitting it to resampled sides puts that in the interval.
+    """
     raw = combined(metrics, axis, correlation)
     posterior = fit_prior(raw).moments(raw)
-    return posterior.estimate, partial(_total, raw, posterior)
+    # Neighbours are drawn together, since a station's two sides share their control.
+    draws = np.random.default_rng(0).integers(len(raw.se), size=(RESAMPLES, len(raw.se) // 2 + 1, 1)) - np.arange(2)
+    shifts = np.array([fit_prior(raw[draw.ravel()]).moments(raw).estimate for draw in draws]) - posterior.estimate
 
+    def total(launched: Flags) -> Total:
+        estimate = float(posterior.estimate @ launched)
+        sd = float(np.sqrt(posterior.se**2 @ launched + np.mean((shifts @ launched) ** 2)))
+        ends = estimate - SIGNIFICANT * sd, estimate + SIGNIFICANT * sd
+        return Total(float(raw.estimate @ launched), estimate, ends, sd)
 
-def _total(raw: Estimates, posterior: Estimates, launched: Flags) -> Total:
-    estimate, sd = float(posterior.estimate @ launched), float(np.linalg.norm(posterior.se[launched]))
-    return Total(
-        float(raw.estimate @ launched), estimate, (estimate - SIGNIFICANT * sd, estimate + SIGNIFICANT * sd), sd
-    )
+    return posterior.estimate, total

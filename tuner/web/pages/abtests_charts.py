@@ -32,12 +32,13 @@ def over_time(history: History) -> Chart:
 
 def by_threshold(found: api.Replay) -> Chart:
     """The two rules that have no threshold are level lines."""
-    layers = [
+    layers: list[Chart] = [
         {"type": "line", "label": api.RULE_TITLES[one.rule], "dash": not one.uses_threshold}
         | {"colour": COLOURS.get(one.rule, "muted" if one.rule == "positive_sum" else "minus")}
         | {"x": [point.alpha for point in one.thresholds], "y": [point.estimate for point in one.thresholds]}
         for one in found.rules
     ]
+    layers.append({"type": "rule", "x": found.alpha, "label": f"{found.alpha:g}"})
     x = {"log": True, "label": "significance threshold"}
     return {"x": x, "y": {"format": FORMATS[found.scale]}, "layers": layers}
 
