@@ -120,7 +120,7 @@ def main():
             results = [in_analysis(product, given.months, given.policy) for product in products]
         truth, estimate, lower, upper, naive = np.array(results).T
         covered, moved = (lower <= truth) & (truth <= upper), lower < upper
-        means = " | ".join(f"{one.mean():+.3%}" for one in (truth, estimate, naive))
+        means = " | ".join(f"{one.mean():+.3%}" if np.isfinite(one).all() else "" for one in (truth, estimate, naive))
         print(f"| {law} | {len(truth)} | {covered.mean():.1%} | {moved.sum()} | {covered[moved].sum()} | {means} |")
     print(f"{time.process_time():.0f} CPU seconds in this process")
 

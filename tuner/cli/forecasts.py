@@ -89,16 +89,14 @@ def scores(program: Program, json: Json = False) -> None:
             f"{one.kind}s, {one.metric}" if one.metric else f"{one.kind}s",
             one.count,
             _measured(one.bias.estimate, one.bias.se, one.relative),
-            " against ".join(
-                _size(error, one.relative).lstrip("+") if error else "noise" for error in (one.error, one.error_of_zero)
-            ),
+            *(_size(error, one.relative).lstrip("+") if error else "noise" for error in (one.error, one.error_of_zero)),
             one.against_zero,
             f"{one.covered} of {one.intervals}" if one.intervals else None,
-            f"{one.gains_seen}, expected {one.gains_expected:.1f}" if one.probabilities else None,
+            f"{one.gains_seen} ({one.gains_expected:.1f})" if one.probabilities else None,
         )
         for one in found.scoreboard
     ]
-    headers = ["Forecaster", "On", ">Count", ">Bias", "Error against zero's", "Verdict", "Covered", "Gains"]
+    headers = ["Forecaster", "On", ">N", ">Bias", ">Error", ">Zero's", "Verdict", "Covered", "Gains (due)"]
     return output.table(headers, rows, "No forecast can be scored yet.")
 
 
