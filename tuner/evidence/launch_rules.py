@@ -27,7 +27,7 @@ SIDES = ("low", "high")
 RESAMPLES = 20
 REPEATS = (
     "Each station in each period counts as a test, so a gain that was on offer in several periods counts in each. "
-    "Use these sums to compare the rules; they are not the program's return."
+    "Use these sums to compare the rules; they are not the program's return, and run high where effects are weak."
 )
 
 
