@@ -87,6 +87,18 @@ def corrections(everyone: Moments, formulas: Sequence[Formula]) -> Floats:
     return np.asarray(fitted * (everyone.count >= FEWEST_UNITS_TO_ADJUST)[..., None, None])
 
 
+def carried_over(with_recent: Moments, formulas: Sequence[Formula]) -> Floats:
+    """[M]: the correlation between a unit's adjusted metric now and earlier, from K earlier totals and the usual D."""
+    totals = with_recent.mean.shape[-1] // 3
+    past = list(range(2 * totals, 3 * totals + 1))
+    loadings = np.zeros((len(formulas), 2, 3 * totals + 1))
+    for when, columns in enumerate([[*range(totals), *past], [*range(totals, 2 * totals), *past]]):
+        one = Moments(with_recent.count, with_recent.mean[columns], with_recent.cross[np.ix_(columns, columns)])
+        loadings[:, when, columns] = linearise(one, formulas)[1] - corrections(one, formulas)
+    covariance = covariance_of(loadings, with_recent)
+    return divide(covariance[:, 0, 1], np.sqrt(covariance[:, 0, 0] * covariance[:, 1, 1]))
+
+
 def covariance_of(loading: Floats, moments: Moments) -> Floats:
     """[..., M, M] between the metrics of one unit. A metric that does not vary gets exact zeros."""
     covariance = loading @ moments.covariance @ loading.swapaxes(-1, -2)

@@ -14,7 +14,7 @@ from allocation import bulk
 from allocation.hashing import holdback_slots
 from analysis.arrays import Codes, Flags, Floats, Ints
 from tuner.compute.plan import Plan
-from tuner.compute.rows import HELD_BACK, KEY, UNKNOWN, Keys, bucket_codes, ids_of, text_keys
+from tuner.compute.rows import HELD_BACK, KEY, SEEN, UNKNOWN, Keys, bucket_codes, ids_of, text_keys
 from tuner.schemas.programs import ACTIVE_DAYS
 
 
@@ -29,6 +29,8 @@ class Panel:
     """[n, S]: the keys of each unit's levels."""
     past: Floats
     """[n, K + 1]: totals from before the salt, then a 1 for a unit with no history."""
+    recent: Floats
+    """[n, K] over the last days before the period that had the same buckets. It has no columns if none did."""
     totals: Floats
     """[n, K] over the window so far."""
 
@@ -43,6 +45,7 @@ class Panel:
             non_ascii=np.zeros(units, bool),
             levels=np.zeros((units, len(plan.segments)), np.uint64),
             past=past,
+            recent=np.zeros((units, len(plan.totals) * (plan.salted_on < plan.starts_on))),
             totals=np.zeros((units, len(plan.totals))),
         )
 
@@ -69,7 +72,7 @@ class Panel:
         day = np.zeros((len(plan.totals), len(self.keys)))
         for out, total, counted in zip(day, plan.totals, counted_totals(plan, rows), strict=True):
             if counted and total.column == ACTIVE_DAYS:
-                out[places] = 1.0
+                out[places[rows[SEEN].to_numpy()] if SEEN in rows.column_names else places] = 1.0
             elif counted:
                 out[:] = np.bincount(places, rows[total.column].to_numpy(), len(out))
             if total.cap is not None:

@@ -16,7 +16,7 @@ from analysis.arrays import Codes, Flags, Floats, Ints
 from analysis.moments import Means, Moments
 from analysis.tally import Tally
 from tuner.compute.panel import Panel, counted_totals
-from tuner.compute.plan import Plan
+from tuner.compute.plan import BASELINE, Plan
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,20 @@ class Latest:
     """[Q, 3, 3]"""
     segments: list[Moments]
     """[L + 1, P, 3] for each segment."""
+    halves: Moments
+    """[2, P, 3] for two fixed halves of the units."""
     holdback: Moments
+    with_recent: Moments | None
+    """Of all members, with their `recent` totals in front of the usual columns."""
     non_ascii: int
 
     def merge(self, other: "Latest") -> "Latest":
         return Latest(
             self.pairs.merge(other.pairs),
             [mine.merge(theirs) for mine, theirs in zip(self.segments, other.segments, strict=True)],
+            self.halves.merge(other.halves),
             self.holdback.merge(other.holdback),
+            self.with_recent.merge(other.with_recent) if self.with_recent and other.with_recent else None,
             self.non_ascii + other.non_ascii,
         )
 
@@ -83,7 +89,7 @@ def reduce_partition(
     reduced = []
     for day, rows in days:
         if day < plan.starts_on:
-            _add_history(plan, panel, rows, before_salt=day < plan.salted_on)
+            _add_history(plan, panel, day, rows)
             continue
         if after < plan.measured_from <= day:
             panel.totals[:] = 0.0
@@ -92,13 +98,15 @@ def reduce_partition(
     return Reduction(reduced, _latest(plan, panel))
 
 
-def _add_history(plan: Plan, panel: Panel, rows: pa.Table, *, before_salt: bool) -> None:
+def _add_history(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> None:
     """Days under the same buckets only widen the population: as covariates they would absorb the effect."""
     places = panel.admit(plan, rows)
-    panel.note_levels(plan, rows, places, before_salt=before_salt)
-    if before_salt:
+    panel.note_levels(plan, rows, places, before_salt=day < plan.salted_on)
+    if day < plan.salted_on:
         panel.past[:, :-1] += panel.day_totals(plan, rows, places)
         panel.past[places, -1] = 0.0
+    elif day >= plan.starts_on - BASELINE:
+        panel.recent += panel.day_totals(plan, rows, places)
 
 
 def _add_day(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> Day:
@@ -120,17 +128,23 @@ def _latest(plan: Plan, panel: Panel) -> Latest:
     columns = [panel.totals, panel.past]
     buckets, rows = _taking_part(plan, panel)
     members = panel.members(plan)
+
+    def by_group(groups: Iterable[Flags]) -> Moments:
+        return Moments.stack([Tally(columns, buckets, np.flatnonzero(one & members)).by_bucket() for one in groups])
+
+    def overall(blocks: list[Floats], chosen: Flags) -> Moments:
+        return Moments.of(np.hstack([block[chosen] for block in blocks]))
+
     segments = []
     for held, levels in zip(panel.levels.T, plan.segments.values(), strict=True):
         named = bulk.keys(bulk.Ids.of(levels))
-        groups = [*(held == level for level in named), ~np.isin(held, named)]
-        segments.append(
-            Moments.stack([Tally(columns, buckets, np.flatnonzero(g & members)).by_bucket() for g in groups])
-        )
+        segments.append(by_group([*(held == level for level in named), ~np.isin(held, named)]))
     return Latest(
         pairs=Tally(columns, buckets, rows).by_pair(),
         segments=segments,
-        holdback=Moments.of(np.hstack([block[panel.held_back] for block in columns])),
+        halves=by_group([panel.keys < 2**63, panel.keys >= 2**63]),
+        holdback=overall(columns, panel.held_back),
+        with_recent=overall([panel.recent, *columns], members) if panel.recent.shape[1] else None,
         non_ascii=int(panel.non_ascii.sum()),
     )
 

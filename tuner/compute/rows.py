@@ -1,6 +1,6 @@
 """Unit rows as they are stored and reduced: typed, keyed, and sorted by key within a day."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -19,18 +19,22 @@ from tuner.tabular import Column, Kind
 Keys = NDArray[np.uint64]
 
 KEY = "_key"
+SEEN = "_seen"  # False on a row that only brings a lagging column, and so shows no activity
 LABELS = (*BUCKETS, HOLDBACK)
 HELD_BACK, UNKNOWN = 3, 4  # bucket codes beyond low, current and high
 ROW_GROUP = 65_536
 LARGEST_VALUE = 1e100  # squares and their sums must stay finite
 
 
-def row_columns(numbers: Sequence[str], segments: Sequence[str], parameters: Sequence[str]) -> list[Column]:
+def row_columns(
+    numbers: Sequence[str], segments: Sequence[str], parameters: Sequence[str], lagging: Collection[str] = ()
+) -> list[Column]:
+    """With lagging columns, every number is optional here, since a file may bring those alone."""
     return [
         Column("date", Kind.DATE),
         Column("unit_id", Kind.ID),
-        *(Column(name, Kind.NUMBER) for name in numbers),
-        *(Column(name, Kind.TEXT, blank_ok=True) for name in segments),
+        *(Column(name, Kind.NUMBER, required=not lagging, blank_ok=name in lagging) for name in numbers),
+        *(Column(name, Kind.TEXT, required=not lagging, blank_ok=True) for name in segments),
         *(Column(BUCKET_PREFIX + p, Kind.TEXT, required=False, blank_ok=True, choices=LABELS) for p in parameters),
     ]
 
@@ -104,6 +108,22 @@ def read_rows(paths: Sequence[Path], partition: int = 0, partitions: int = 1) ->
     everywhere = set.intersection(*(set(piece.column_names) for piece in pieces))
     partial = [field.name for field in rows.schema if field.type == pa.float64() and field.name not in everywhere]
     return sorted_by_key(rows.drop_columns(partial))
+
+
+def read_day(streams: Sequence[Sequence[Path]], partition: int = 0, partitions: int = 1) -> pa.Table:
+    """`read_rows` of a day's main files, joined by those of each lagging column."""
+    return with_lagging([read_rows(paths, partition, partitions) for paths in streams])
+
+
+def with_lagging(tables: Sequence[pa.Table]) -> pa.Table:
+    main, *lagging = tables
+    if not lagging:
+        return main
+    main = main.drop_columns([one.column_names[1] for one in lagging if one.column_names[1] in main.column_names])
+    rows = pa.concat_tables([main, *lagging], promote_options="default")
+    filled = [column.fill_null(0.0) if column.type == pa.float64() else column for column in rows.columns]
+    seen = np.arange(rows.num_rows) < main.num_rows
+    return sorted_by_key(pa.table([*filled, seen], [*rows.column_names, SEEN]))
 
 
 def sorted_by_key(table: pa.Table) -> pa.Table:

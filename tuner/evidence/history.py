@@ -3,7 +3,7 @@
 Shapes: P stations that began the period running, M metrics, or 1 + M with the objective first.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Literal, TypeVar
 
@@ -14,6 +14,7 @@ from analysis.arrays import Flags, Floats, Ints
 from analysis.comparisons import Comparisons
 from analysis.contrasts import Contrasts, Estimates, contrast, slopes
 from analysis.readings import Readings
+from analysis.settling import Settling, settle
 from tuner.errors import NotFound
 from tuner.measure.results import Window, load_piece, stored_inputs
 from tuner.programs.state import Period, Program
@@ -101,6 +102,21 @@ class Measured:
     def contrasts(self) -> Contrasts:
         """[P]: the evidence that decides."""
         return self.contrast(self.readings.only(self.past_burn_in[:, None]))
+
+    @cached_property
+    def settling(self) -> Settling:
+        stages = self.window.stages
+        assert stages is not None
+        independent = replace(self.window.readings, variance=stages.independent)
+        early, burn_in, daily = (
+            self.contrast(one.of_metrics(self.places)) for one in (stages.early, stages.burn_in, independent)
+        )
+        return settle(self.contrasts, early, burn_in, daily, stages.share)
+
+    @cached_property
+    def settled(self) -> Contrasts:
+        """What the policies are given: the late days' effect wherever it is still changing."""
+        return self.settling.settled(self.contrasts)
 
     @cached_property
     def slopes(self) -> tuple[Estimates, Estimates]:

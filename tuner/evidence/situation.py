@@ -1,6 +1,5 @@
 """A program's whole history in the form that the policies take: one reading a period, however often it is asked."""
 
-from collections import Counter
 from datetime import date
 
 import numpy as np
@@ -8,6 +7,7 @@ from sqlmodel import col, select
 
 from analysis.arrays import Flags, Floats
 from analysis.policy import Beliefs, Evidence, Guardrail, Pairs, Situation, Station, believe
+from analysis.settling import design_effect
 from tuner.evidence.history import Measured, history
 from tuner.programs.state import Program, served_of, space_of
 from tuner.schemas.programs import OBJECTIVE, ProgramSettings
@@ -29,11 +29,8 @@ def guardrails_of(settings: ProgramSettings) -> tuple[Guardrail, ...]:
 def situation_of(home: Home, program: Program) -> Situation:
     settings = program.settings
     found = [one for one in history(home, program) if one.days.any()]
-    # Periods that keep their buckets repeat the same people's quirks. Multiplying the variances of k such
-    # periods by k bounds any correlation between them.
-    sharing = Counter(one.window.salted_on for one in found)
     vouched = _overridden(home, program) | {len(program.periods)}
-    length = settings.resize_every_days or MONTH
+    length = settings.resize_every_days or MONTH * settings.review_every_months
     return Situation(
         stations=tuple(
             Station(
@@ -51,7 +48,7 @@ def situation_of(home: Home, program: Program) -> Situation:
                 program,
                 one,
                 one.trusted | (one.period.number in vouched),
-                sharing[one.window.salted_on],
+                shared_noise(program, one, found),
             )
             for one in found
         ),
@@ -66,6 +63,20 @@ def beliefs_of(home: Home, program: Program) -> Beliefs:
     return home.remember(("beliefs", program.id), version, lambda: believe(situation_of(home, program)))
 
 
+def shared_noise(program: Program, measured: Measured, found: list[Measured]) -> Floats:
+    """[1 + M] factors on a period's variances. Periods that keep their buckets repeat the same people's quirks."""
+    run = [one for one in found if one.window.salted_on == measured.window.salted_on]
+    seen = [
+        np.where(one.places >= 0, one.window.carried_over[one.places], np.nan)
+        for one in run
+        if one.window.carried_over is not None
+    ]
+    # Summaries cannot show the correlation, so there it is the worst that the units allow.
+    worst = float(program.settings.units_repeat or measured.window.source != "summaries")
+    correlation = np.nan_to_num(np.fmax.reduce([np.full(len(measured.metrics), np.nan), *seen]), nan=worst)
+    return design_effect(len(run), np.array([correlation[measured.weights != 0].max(), *correlation]))
+
+
 def _overridden(home: Home, program: Program) -> set[int | None]:
     """Periods whose blockers a reviewer has judged harmless."""
     query = select(ReviewRow.period).where(ReviewRow.program_id == program.id, col(ReviewRow.overridden))
@@ -73,7 +84,7 @@ def _overridden(home: Home, program: Program) -> set[int | None]:
         return set(session.exec(query))
 
 
-def _evidence(program: Program, measured: Measured, trusted: Flags, inflation: float) -> Evidence:
+def _evidence(program: Program, measured: Measured, trusted: Flags, inflation: Floats) -> Evidence:
     names = [parameter.name for parameter in program.parameters]
     places = np.array([names.index(name) for name in measured.parameters])
     served = {post.parameter: post.served for post in measured.period.posts}
@@ -98,8 +109,8 @@ def _evidence(program: Program, measured: Measured, trusted: Flags, inflation: f
     days = int(measured.days.max())
     return Evidence(
         values=np.array([served.get(one.name, (one.start,) * 3) for one in program.parameters], float),
-        effect=of_all(measured.contrasts.effect),
-        covariance=of_all(measured.contrasts.covariance * inflation),
+        effect=of_all(measured.settled.effect),
+        covariance=of_all(measured.settled.covariance * inflation[:, None, None]),
         days=days,
         age=(program.today - date.fromordinal(measured.window.last_day)).days + days / 2,
         pairs=pairs,

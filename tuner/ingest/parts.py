@@ -25,12 +25,18 @@ EARLIEST = date(1970, 1, 1)
 
 
 def held_parts(session: Session, program: Program, first: date = date.min, last: date = date.max) -> Parts:
-    """By date, and within a date in the order they arrived."""
+    """By date; and within a date the main ones first, in the order they arrived."""
     query = select(PartRow).where(PartRow.program_id == program.id, col(PartRow.date).between(first, last))
     parts: Parts = defaultdict(list)
-    for part in session.exec(query.order_by(col(PartRow.date), col(PartRow.id))):
+    for part in session.exec(query.order_by(col(PartRow.date), col(PartRow.stream) != "", col(PartRow.id))):
         parts[part.date].append(part)
     return dict(parts)
+
+
+def files_by_stream(home: Home, parts: Sequence[PartRow]) -> list[list[Path]]:
+    """One date's files: the main ones, then those of each lagging column."""
+    names = sorted({part.stream for part in parts})
+    return [home.files.paths(name for part in parts if part.stream == one for name in part.files) for one in names]
 
 
 def refuse_rows(table: pa.Table, faulty: pa.ChunkedArray, format: Format, message: str) -> None:
@@ -108,7 +114,7 @@ def volumes(home: Home, program: Program) -> dict[date, tuple[str, int]]:
             PartRow.program_id == program.id
         )
         with home.database.read() as session:
-            found = session.exec(query.group_by(col(PartRow.date), PartRow.source))
+            found = session.exec(query.where(PartRow.stream == "").group_by(col(PartRow.date), PartRow.source))
             return {day: (source, int(rows)) for day, source, rows in found}
 
     return home.remember(("volumes", program.id), program.version, count)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from allocation.hashing import BUCKETS
 from tuner.compute.rows import LARGEST_VALUE
 from tuner.errors import Conflict, InvalidInput, TooLarge
+from tuner.ingest import lagging
 from tuner.ingest import parts as shared
 from tuner.programs.records import Edit, editing
 from tuner.programs.state import Program
@@ -32,8 +33,15 @@ _WHICH = "{parameter}, {bucket}, {metric} from {since} to {date}"
 
 def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode, actor: str) -> Upload:
     sent = _read(program, path, format)
+    lags = {metric.name: metric.lag_days for metric in program.settings.metrics if metric.lag_days}
+    notes = lagging.unripe_notes(program, lags, pc.max(sent["date"]).as_py())
+    for name, lag in lags.items():
+        ripe = pc.less_equal(sent["date"], lagging.last_ripe_day(program, lag))
+        sent = sent.filter(pc.or_(pc.not_equal(sent["metric"], name), ripe))
+    if not len(sent):
+        raise InvalidInput(" ".join(notes))
     with shared.staging() as written, editing(home, program.name, actor) as edit:
-        return _commit(home, edit, sent, format, mode, written)
+        return _commit(home, edit, sent, format, mode, written).model_copy(update={"notes": notes})
 
 
 def read_stored(home: Home, parts: Sequence[PartRow]) -> pa.Table:
@@ -131,7 +139,7 @@ def _commit(home: Home, edit: Edit, sent: pa.Table, format: Format, mode: Mode, 
         start += run["counts"]
     make_durable(written)
     shared.swap_parts(home, edit, [part for part in parts if part.date in touched], new)
-    shared.restated(edit, [part.date for part in parts if part.date in touched])
+    shared.restated(edit, pc.unique(clashing["date"]).to_pylist())
     return shared.receipt(edit, SOURCE, days, len(sent), len(held), len(merged), bool(new))
 
 

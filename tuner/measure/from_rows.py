@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.adjustment import FEWEST_UNITS_TO_ADJUST, read_buckets
+from analysis.adjustment import FEWEST_UNITS_TO_ADJUST, carried_over, read_buckets
 from analysis.alarms import uneven_split
 from analysis.comparisons import compare
 from analysis.interactions import interactions_of, read_cells
@@ -16,7 +16,8 @@ from tuner.compute import codec
 from tuner.compute.panel import Panel
 from tuner.compute.plan import OTHER_LEVEL, Plan
 from tuner.compute.reduce import Reduction, reduce_partition
-from tuner.compute.rows import read_rows
+from tuner.compute.rows import read_day
+from tuner.ingest.parts import files_by_stream
 from tuner.measure.jobs import Job
 from tuner.measure.results import Detail, Result, Segment, Track, Window
 from tuner.store.home import Home
@@ -55,13 +56,7 @@ def _reduce(home: Home, job: Job, checkpoints: Path, span: range, partition: int
         panel, after = _load(checkpoints / f"{job.digests[span.start - 1]}-{partition}"), dates[span.start - 1]
     else:
         panel, after, wanted = Panel.blank(job.plan), date.min, job.history | wanted
-    days = (
-        (
-            day,
-            read_rows(home.files.paths(name for part in held for name in part.files), partition, job.partitions),
-        )
-        for day, held in wanted.items()
-    )
+    days = ((day, read_day(files_by_stream(home, held), partition, job.partitions)) for day, held in wanted.items())
     reduction = reduce_partition(job.plan, panel, days, after)
     draft = home.files.new_scratch_file()
     with draft.open("wb") as file:
@@ -109,6 +104,7 @@ def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str
     measured = np.where((days[running] > 0).any(axis=0), np.arange(len(formulas)), -1)
     cells = read_cells(reduction.latest.pairs, everyone, formulas, running).of_metrics(measured)
     holdback = compare(everyone, reduction.latest.holdback, formulas).of_metrics(measured)
+    still_read, with_recent = running[:, None] & (days > 0), reduction.latest.with_recent
     window = Window(
         metrics=tuple(plan.metrics),
         source=source,
@@ -124,9 +120,11 @@ def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str
         non_ascii=reduction.latest.non_ascii,
         interactions=interactions_of(cells),
         holdback=holdback if plan.holdback_share else None,
+        halves=read_buckets(reduction.latest.halves, formulas).only(still_read).thinned(),
+        carried_over=carried_over(with_recent, formulas) if with_recent else None,
     )
     segments = [
-        Segment(name, (*levels, OTHER_LEVEL), read_buckets(moments, formulas).only(running[:, None] & (days > 0)))
+        Segment(name, (*levels, OTHER_LEVEL), read_buckets(moments, formulas).only(still_read))
         for (name, levels), moments in zip(plan.segments.items(), reduction.latest.segments, strict=True)
     ]
     ordinals = np.array([*(earlier.track.days if earlier else ()), *(one.ordinal for one in reduction.days)])

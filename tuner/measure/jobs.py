@@ -13,6 +13,7 @@ from tuner.ingest.parts import Parts, held_parts
 from tuner.measure.repeats import drawn_on
 from tuner.programs.state import Period, Program
 from tuner.store.home import Home
+from tuner.store.tables import PartRow
 
 NUMBERS_IN_A_PARTITION = 24_000_000  # of a panel, which keeps the reducer's peak near 1 GB
 
@@ -35,7 +36,7 @@ class Job:
 
 def jobs_of(home: Home, session: Session, program: Program) -> dict[int, Job]:
     """By period, for those that have stations and data."""
-    parts = held_parts(session, program)
+    parts = {day: used for day, held in held_parts(session, program).items() if (used := _usable(program, held))}
     jobs = {}
     salted_on = None
     for period in program.periods:
@@ -67,6 +68,12 @@ def plan_of(program: Program, period: Period, salted_on: date) -> Plan:
         metrics=metrics,
         segments=dict.fromkeys(settings.segments, ()),
     )
+
+
+def _usable(program: Program, held: list[PartRow]) -> list[PartRow]:
+    """A lagging column waits for its day's main rows, and gives way to them once it no longer lags."""
+    main = [part for part in held if not part.stream]
+    return main and [p for p in held if p.stream in program.settings.lags or p.stream not in main[0].columns]
 
 
 def _job(program: Program, plan: Plan, parts: Parts, days: Parts) -> Job:

@@ -9,6 +9,7 @@ from tuner.compute import codec
 from tuner.measure import from_rows, from_summaries
 from tuner.measure.jobs import Job, jobs_of
 from tuner.measure.results import Result, Track, Window, load_piece, stored_inputs
+from tuner.measure.stages import with_stages
 from tuner.programs.records import SERVICE, Edit, editing, load_within
 from tuner.programs.state import Program
 from tuner.store.home import Home
@@ -25,7 +26,7 @@ def refresh(home: Home, name: str) -> None:
         due: list[Job | None] = [job for number, job in jobs.items() if stored.get(number) != job.inputs]
         version = program.version
         for job in due or [None]:
-            result = _measure(home, program, job) if job else None
+            result = with_stages(_measure(home, program, job), job.plan) if job else None
             with editing(home, name, SERVICE) as edit:
                 if edit.row.version != version:
                     jobs = jobs_of(home, edit.session, edit.program)

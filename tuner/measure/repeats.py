@@ -20,15 +20,17 @@ UNITS_COMPARED = 20_000
 
 def drawn_on(home: Home, program: Program, period: Period, parts: Parts, days: Parts, previous: date | None) -> date:
     """`previous` is this function's answer for the period before."""
+    if period.keeps_salts and previous:
+        return previous
     if program.settings.assignment == "hash":
         return period.starts_on
     names = [post.parameter for post in period.running]
     columns = {BUCKET_PREFIX + name for name in names}
     logged = [day for day, held in parts.items() if day < period.starts_on and columns & set(held[0].columns)]
     after = [part for held in list(days.values())[:DAYS_COMPARED] for part in held if columns & set(part.columns)]
-    if not logged or not after:  # nothing shows a reshuffle, so the safe reading is that there was none
-        return previous or period.starts_on
-    before = [part for day in reversed(logged[-DAYS_COMPARED:]) for part in parts[day]]
+    if not logged or not after:  # nothing shows a reshuffle, so unless told otherwise, assume there was none
+        return period.starts_on if program.settings.reshuffle == "period" else previous or period.starts_on
+    before = [part for day in reversed(logged[-DAYS_COMPARED:]) for part in parts[day] if not part.stream]
     compared = (*names, *(part.fingerprint for part in (*before, *after)))
     repeat = home.remember(("repeat", program.id, period.number), compared, lambda: _repeat(home, names, before, after))
     return (previous or logged[0]) if repeat else period.starts_on

@@ -19,6 +19,16 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Stages:
+    share: Floats
+    """[P]: the share of the window's days in its early part, near a half. NaN if it cannot be split."""
+    early: Readings
+    burn_in: Readings
+    independent: Floats
+    """[P, 3, M]: the variances that the window would have if no unit came back. NaN without daily errors."""
+
+
+@dataclass(frozen=True)
 class Window:
     """Each station as of its last day."""
 
@@ -43,6 +53,11 @@ class Window:
     """[Q]"""
     holdback: Comparisons | None = None
     """Everyone else against the holdback."""
+    stages: Stages | None = None
+    halves: Readings | None = None
+    """[2, P] from two fixed halves of the units, whose errors are independent."""
+    carried_over: Floats | None = None
+    """[M]: the correlation of the errors with those of the days just before, when they had the same buckets."""
     with_burn_in: Flags | None = None
     """[P]: whether a summary's window reached back into burn-in."""
     fell_on: Ints | None = None

@@ -24,7 +24,11 @@ def open_tomorrow(edit: Edit, cause: Cause) -> date | None:
     tomorrow = next_opening(program)
     last = program.periods[-1] if program.periods else None
     scheduled = last if last and last.starts_on > program.today else None
-    salts = {post.parameter: post.salt for post in scheduled.posts} if scheduled else {}
+    running = program.period_on(program.today)
+    keeps_salts = running is not None and program.settings.reshuffle == "never"
+    # Salts that were already announced for tomorrow stay, since teams copy them into their own systems.
+    announced = scheduled.posts if scheduled and scheduled.keeps_salts == keeps_salts else ()
+    salts = {post.parameter: post.salt for post in (*announced, *(running.posts if running and keeps_salts else ()))}
     posts = tuple(_post(parameter, salts.get(parameter.name) or new_salt()) for parameter in program.parameters)
     edit.set_parameters([parameter.model_copy(update={"edited": False}) for parameter in program.parameters])
     if not posts or not (scheduled or waiting_edits(program)):
@@ -34,6 +38,7 @@ def open_tomorrow(edit: Edit, cause: Cause) -> date | None:
             number=scheduled.number if scheduled else len(program.periods) + 1,
             starts_on=tomorrow,
             measured_from=tomorrow + program.settings.burn_in_days * DAY,
+            keeps_salts=keeps_salts,
             cause=cause if program.started else "start",
             posts=posts,
         )

@@ -81,7 +81,9 @@ class Edit:
             )
 
     def schedule_review(self, after: date) -> None:
-        self.row.next_review_on = clock.next_day_of_month(after, self.program.settings.review_day)
+        for _ in range(self.program.settings.review_every_months):
+            after = clock.next_day_of_month(after, self.program.settings.review_day)
+        self.row.next_review_on = after
         self.program = replace(self.program, next_review_on=self.row.next_review_on)
 
     def pending_reviews(self) -> Sequence[ReviewRow]:
@@ -152,7 +154,9 @@ def _read(session: Session, row: ProgramRow) -> Program:
         excluded_days=frozenset(map(date.fromisoformat, row.excluded_days)),
         holdback_salt=row.holdback_salt,
         next_review_on=row.next_review_on,
-        data_through=session.exec(select(func.max(PartRow.date)).where(PartRow.program_id == row.id)).one(),
+        data_through=session.exec(
+            select(func.max(PartRow.date)).where(PartRow.program_id == row.id, PartRow.stream == "")
+        ).one(),
         version=row.version,
         stale=row.stale,
         frozen_until=row.frozen_until,

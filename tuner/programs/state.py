@@ -50,6 +50,8 @@ class Period(Output):
     number: int
     starts_on: date
     measured_from: date
+    keeps_salts: bool
+    """Whether its stations have the buckets they had in the period before."""
     cause: Cause
     posts: tuple[Post, ...]
 

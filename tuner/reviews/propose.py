@@ -13,6 +13,7 @@ from tuner.errors import Conflict, Unavailable
 from tuner.evidence.alerts import alerts
 from tuner.evidence.estimates import estimates
 from tuner.evidence.history import history
+from tuner.evidence.settling import trends
 from tuner.evidence.situation import situation_of
 from tuner.programs.records import SERVICE, Edit, Overtaken, editing, load
 from tuner.programs.state import Program, typed
@@ -20,7 +21,7 @@ from tuner.reviews.outlook import outlook_of, predicted, served_today
 from tuner.reviews.records import GROUNDS, as_review, without_grounds
 from tuner.schemas import reviews as api
 from tuner.schemas.evidence import EstimateRow
-from tuner.schemas.programs import Parameter
+from tuner.schemas.programs import OBJECTIVE, Parameter
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 
@@ -97,6 +98,11 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
         situation = replace(situation, stations=tuple(replace(one, movable=False) for one in situation.stations))
     proposal = policy.POLICIES[program.settings.policy](situation)
     beliefs, today = proposal.beliefs, served_today(program)
+    unsettled = {
+        one.parameter: f" {one.sentence}"
+        for one in trends(home, program, metric=OBJECTIVE).trends
+        if one.verdict not in ("steady", "unknown")
+    }
     by_parameter = defaultdict(list)
     for row in readings:
         by_parameter[row.parameter].append(row)
@@ -113,7 +119,7 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
             high=high,
             expected_gain=move.expected_gain,
             probability_of_gain=move.probability_of_gain,
-            reason=_why_fixed(parameter, days) or move.reason,
+            reason=_why_fixed(parameter, days) or move.reason + unsettled.get(parameter.name, ""),
             step_cost=move.step_cost,
             detectable=move.detectable,
             importance=move.importance,

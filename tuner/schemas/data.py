@@ -17,6 +17,7 @@ class Upload(Output):
     rows_before: int = Field(description="Rows held for the file's dates before it.")
     rows_after: int
     changed: bool
+    notes: list[str] = Field([], description="What was left out, and why.")
     stale: bool = False
 
 

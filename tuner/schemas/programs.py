@@ -18,6 +18,7 @@ MOST_PARAMETERS = 500
 
 Scale = Literal["linear", "log"]
 State = Literal["running", "paused", "retired"]
+Reshuffle = Literal["auto", "period", "never"]
 When = Literal["next_approval", "tomorrow"]
 Step = Annotated[Finite, Field(gt=0)]
 Limit = Annotated[float, Field(ge=0, le=100)]
@@ -50,6 +51,7 @@ class Metric(Input):
     max_drop: Limit | None = Field(None, description="Guardrail on the total relative change since the start.")
     max_rise: Limit | None = Field(None, description="Guardrail on the total relative change since the start.")
     cap: Step | None = Field(None, description="The most, in size, that one unit can add in one day.")
+    lag_days: int = Field(0, ge=0, le=365, description="How many later days a day's value looks at.")
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -73,6 +75,9 @@ class ProgramSettings(Input):
     assignment: Literal["hash", "logged"] = "hash"
     burn_in_days: int = Field(7, ge=0, le=365)
     review_day: int = Field(1, ge=1, le=31)
+    review_every_months: int = Field(1, ge=1, le=12)
+    reshuffle: Reshuffle = Field("auto", description="Whether a new period draws new buckets.")
+    final_metrics: tuple[Name, ...] = Field((), max_length=10, description="What the objective stands in for.")
     holdback: float = Field(0, ge=0, le=0.5)
     units_repeat: bool = True
     pause_on_harm: bool = Field(True, description="A harm alarm pauses the station responsible.")
@@ -84,6 +89,11 @@ class ProgramSettings(Input):
         """The number columns that unit rows bring."""
         named = (column for metric in self.metrics for column in metric.columns)
         return tuple(dict.fromkeys(column for column in named if column != ACTIVE_DAYS))
+
+    @property
+    def lags(self) -> dict[str, int]:
+        """The columns that mature late. Of a ratio, that is the numerator."""
+        return {metric.columns[0]: metric.lag_days for metric in self.metrics if metric.lag_days}
 
     @property
     def measured(self) -> tuple[Metric, ...]:
@@ -100,6 +110,15 @@ class ProgramSettings(Input):
         for column in (*self.columns, *self.segments):
             if column.lower().startswith(BUCKET_PREFIX):
                 raise ValueError(f"The column {column!r} would be read as a logged bucket. Rename it.")
+        for metric in self.measured:
+            if not metric.lag_days and (late := self.lags.keys() & metric.columns):
+                raise ValueError(f"{min(late)} matures late, so {metric.name}, which uses it, needs lag_days too.")
+            if metric.lag_days and metric.lag_days != self.lags[metric.columns[0]]:
+                raise ValueError(f"{metric.columns[0]} is given two different lag_days. Make them the same.")
+        if unknown := set(self.final_metrics) - {metric.name for metric in self.measured}:
+            raise ValueError(f"The final metric {min(unknown)} is not among the metrics. Add it to them.")
+        if ACTIVE_DAYS in self.lags:
+            raise ValueError(f"{ACTIVE_DAYS} is counted from the rows themselves, so it cannot have lag_days.")
         if self.resize_every_days and self.resize_every_days <= self.burn_in_days:
             raise ValueError(
                 f"Resizing every {self.resize_every_days} days would end each period within its "
@@ -120,6 +139,9 @@ class ProgramChange(Input):
     assignment: Literal["hash", "logged"] | None = None
     burn_in_days: int | None = None
     review_day: int | None = None
+    review_every_months: int | None = None
+    reshuffle: Reshuffle | None = None
+    final_metrics: tuple[Name, ...] | None = None
     holdback: float | None = None
     units_repeat: bool | None = None
     pause_on_harm: bool | None = None

@@ -51,6 +51,8 @@ class PartRow(Owned, table=True):
     __table_args__ = (Index("part_by_date", "program_id", "date"),)
     date: datetime.date
     source: str
+    stream: str = ""
+    """The lagging column that it holds, or nothing for a day's main rows."""
     rows: int = Field(sa_type=BigInteger)
     fingerprint: str
     """Of the rows in any order. Those of a date's parts add up to that of all its rows."""

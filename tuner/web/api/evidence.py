@@ -5,9 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Response
 from pydantic_core import to_json
 
-from tuner.evidence import alerts, estimates, interactions, trajectories
+from tuner.evidence import alerts, estimates, interactions, settling, trajectories
 from tuner.schemas import evidence as api
 from tuner.schemas.programs import OBJECTIVE
+from tuner.schemas.settling import Trends
 from tuner.web.access import LARGEST_ID, Named, Reading
 from tuner.web.tables import csv_response
 
@@ -64,6 +65,12 @@ def get_interaction_table(
     call: Reading, first: Named, second: Named, metric: str = OBJECTIVE, period: Period = None
 ) -> api.InteractionTable:
     return interactions.table(call.home, call.program, first, second, metric, period)
+
+
+@router.get("/trends")
+def get_trends(call: Reading, metric: str | None = None, period: Period = None) -> Trends:
+    """Whether each effect is still growing or fading within its period."""
+    return settling.trends(call.home, call.program, period, metric or None)
 
 
 @router.get("/alerts")

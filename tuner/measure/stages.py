@@ -1,0 +1,55 @@
+"""A window's readings part of the way through, picked from its track, for telling whether effects have settled."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from analysis.arrays import Flags, Floats, Ints, divide
+from analysis.readings import Readings
+from tuner.compute.plan import Plan
+from tuner.measure.results import Result, Stages
+
+SHARES = (0.25, 0.75)  # the early part must be within these shares of the window's days
+
+
+def with_stages(result: Result, plan: Plan) -> Result:
+    window, track = result.window, result.track
+    days, measured_from = track.days[:, None], plan.measured_from.toordinal()
+    counts = (days >= measured_from) & (days <= window.through)
+    counts &= ~np.isin(days, [day.toordinal() for day in plan.excluded])
+
+    # A cumulative summary reaches back further than the first day on which one was sent.
+    begins = (window.through - window.days.max(axis=1)) if window.source == "summaries" else _first(counts, days) - 1
+    if window.with_burn_in is not None:
+        begins = np.where(window.with_burn_in, plan.starts_on.toordinal() - 1, begins)
+    shares = divide(days - begins, window.through - begins)
+    usable = counts & (shares >= SHARES[0]) & (shares <= SHARES[1])
+    middle = np.where(usable, np.abs(shares - 0.5), np.inf).argmin(axis=0)
+    stations = np.arange(len(window.through))
+
+    def so_far_on(day: Ints, found: Flags) -> Readings:
+        picked = replace(track.so_far, correlation=None)[day, stations]
+        return replace(
+            picked, correlation=None if track.so_far.correlation is None else track.so_far.correlation[day, 0]
+        ).only(found[:, None])
+
+    burning = (days < measured_from) & (days <= window.through)
+    stages = Stages(
+        share=np.where(usable.any(axis=0), shares[middle, stations], np.nan),
+        early=so_far_on(middle, usable.any(axis=0)),
+        burn_in=so_far_on(np.maximum(burning.sum(axis=0) - 1, 0), burning.any(axis=0)),
+        independent=_if_independent(window.readings, track.alone, counts),
+    )
+    return replace(result, window=replace(window, stages=stages))
+
+
+def _first(chosen: Flags, days: Ints) -> Ints:
+    return np.asarray(days[chosen.argmax(axis=0), 0])
+
+
+def _if_independent(whole: Readings, alone: Readings, counts: Flags) -> Floats:
+    """The variance of a mean of D independent days, Σv/D², on the scale of the window's totals."""
+    used = counts[:, :, None] & np.isfinite(alone.base)
+    variance = np.where(used[:, :, None], np.nan_to_num(alone.variance), 0.0).sum(axis=0)
+    scale = divide(whole.base, np.where(used, alone.base, 0.0).sum(axis=0))
+    return np.asarray(variance * scale[:, None] ** 2)
