@@ -27,17 +27,18 @@ def with_stages(result: Result, plan: Plan) -> Result:
     middle = np.where(usable, np.abs(shares - 0.5), np.inf).argmin(axis=0)
     stations = np.arange(len(window.through))
 
-    def so_far_on(day: Ints, found: Flags) -> Readings:
+    def so_far_on(day: Ints, among: Flags) -> Readings:
+        """Blank for a station with no day `among` [T, P] to choose from."""
         picked = replace(track.so_far, correlation=None)[day, stations]
         return replace(
             picked, correlation=None if track.so_far.correlation is None else track.so_far.correlation[day, 0]
-        ).only(found[:, None])
+        ).only(among.sum(axis=0)[:, None] > 0)
 
     burning = (days < measured_from) & (days <= window.through)
     stages = Stages(
         share=np.where(usable.any(axis=0), shares[middle, stations], np.nan),
-        early=so_far_on(middle, usable.any(axis=0)),
-        burn_in=so_far_on(np.maximum(burning.sum(axis=0) - 1, 0), burning.any(axis=0)),
+        early=so_far_on(middle, usable),
+        burn_in=so_far_on(np.maximum(burning.sum(axis=0) - 1, 0), burning),
         independent=_if_independent(window.readings, track.alone, counts),
     )
     return replace(result, window=replace(window, stages=stages))
