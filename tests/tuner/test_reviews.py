@@ -108,6 +108,12 @@ def test_leaving_out_the_move_that_paid_for_a_guardrail_blocks_the_rest(service)
     assert service.post(path, {"except": ["b"], "override": True, "note": "Accepted."})["overridden"]
 
 
+def test_a_guardrail_that_never_varies_holds_nothing_back_but_one_never_sent_does(service):
+    assert moves(tune(service, metrics=GUARDED))["a"]["to"] == 0.5
+    service.send(pd.concat(january(name, (0, 0, 0), "reports", sd=(0, 0, 0)) for name in "ab"), to="summaries")
+    assert moves(service.post("reviews"))["a"]["to"] > 0.5
+
+
 def test_edits_and_restatements_void_a_review_but_new_days_do_not(service):
     review = tune(service)
     service.patch("parameters/a", {"max": 2})

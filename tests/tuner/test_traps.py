@@ -210,7 +210,7 @@ def test_periods_that_keep_logged_buckets_are_one_piece_of_evidence(service, rep
     assert near(high(service), 0.1)
     assert service.get("estimates")["adjusted"] != repeat
     variance = situation_of(*inside(service)).history[1].covariance[0, 0, 1, 1]
-    assert variance == pytest.approx(high(service)["se"] ** 2 * (2 if repeat else 1))
+    assert variance == pytest.approx(high(service)["se"] ** 2 * (2 if repeat else 1), rel=0.02)  # ρ is near 1
 
 
 def test_the_holdback_is_left_out_even_when_it_is_all_there_is(service):

@@ -52,7 +52,7 @@ def situation_of(home: Home, program: Program) -> Situation:
             )
             for one in found
         ),
-        guardrails=guardrails_of(settings),
+        guardrails=tuple(one for one in guardrails_of(settings) if not _constant(found, one.metric)),
         period_days=length,
         measured_days=max(length - settings.burn_in_days, min(length, 7)),
     )
@@ -75,6 +75,14 @@ def shared_noise(program: Program, measured: Measured, found: list[Measured]) ->
     worst = float(program.settings.units_repeat or measured.window.source != "summaries")
     correlation = np.nan_to_num(np.fmax.reduce([np.full(len(measured.metrics), np.nan), *seen]), nan=worst)
     return design_effect(len(run), np.array([correlation[measured.weights != 0].max(), *correlation]))
+
+
+def _constant(found: list[Measured], metric: int) -> bool:
+    """Whether a metric has been the same for every unit. It has no estimate then, but no value has harmed it."""
+    means = [one.readings.raw[..., metric - 1] for one in found]
+    sent = [mean for mean in means if np.isfinite(mean).any()]
+    estimated = any(np.isfinite(one.contrasts.effect[:, metric]).any() for one in found)
+    return bool(sent) and not estimated and all(np.isclose(np.nanmin(m), np.nanmax(m), atol=0) for m in sent)
 
 
 def _overridden(home: Home, program: Program) -> set[int | None]:
