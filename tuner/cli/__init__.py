@@ -13,6 +13,7 @@ from tuner.cli import (
     evidence,
     forecasts,
     judging,
+    longrun,
     output,
     parameters,
     programs,
@@ -50,6 +51,7 @@ for module in (
     forecasts,
     table_returns,
     webhooks,
+    longrun,
 ):
     app.add_typer(module.commands)
 

@@ -12,6 +12,7 @@ from tuner.web.api import (
     evidence,
     forecasts,
     judging,
+    longrun,
     plots,
     programs,
     returns,
@@ -26,5 +27,5 @@ _PROBLEM = {
 }
 PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
 router = APIRouter(prefix="/api/v1", responses=PROBLEMS)
-for part in (forecasts, abtests, judging, returns, programs, data, evidence, plots, reviews, webhooks, access):
+for part in (longrun, forecasts, abtests, judging, returns, programs, data, evidence, plots, reviews, webhooks, access):
     router.include_router(part.router)

@@ -12,6 +12,7 @@ from tuner.web.pages import (
     forecasts,
     interactions,
     judging,
+    longrun,
     matrix,
     parameters,
     programs,
@@ -21,7 +22,20 @@ from tuner.web.pages import (
 )
 from tuner.web.pages.forms import check_csrf
 
-MODULES = (signin, programs, matrix, parameters, reviews, interactions, data, returns, judging, abtests, forecasts)
+MODULES = (
+    signin,
+    programs,
+    matrix,
+    parameters,
+    reviews,
+    interactions,
+    data,
+    returns,
+    judging,
+    abtests,
+    forecasts,
+    longrun,
+)
 
 
 def install(app: FastAPI) -> None:

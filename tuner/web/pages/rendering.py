@@ -23,6 +23,7 @@ NAVIGATION: list[tuple[str, str, tuple[Role, ...]]] = [
     ("Segments", "/segments", ("read",)),
     ("A/B tests", "/tests", ("read",)),
     ("Forecasts", "/forecasts", ("read",)),
+    ("Long run", "/long-run", ("read",)),
     ("Data", "/data", ("read", "ingest")),
     ("Connect", "/connect", ("read", "ingest")),
     ("Audit log", "/audit", ("read",)),

@@ -1,0 +1,1 @@
+"""From what can be measured soon to what matters in the end."""
