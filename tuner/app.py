@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from tuner.settings import Settings
 from tuner.store.home import Home
 from tuner.tick import Ticker
-from tuner.web import api, pages, problems, serving
+from tuner.web import api, limits, operations, pages, problems, serving
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -37,9 +37,9 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(serving.router, responses=api.PROBLEMS)
     app.include_router(api.router)
     pages.install(app)
-
-    @app.get("/healthz", tags=["operations"])
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
-
+    app.include_router(operations.router, responses=api.PROBLEMS)
+    app.state.metrics = operations.Metrics(home)
+    app.add_middleware(limits.BodyLimit)
+    app.add_middleware(limits.SignInLimit)
+    app.add_middleware(operations.Observed, metrics=app.state.metrics)
     return app

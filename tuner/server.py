@@ -57,7 +57,9 @@ class Server:
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         self._listener = listener
         # No access log: paths hold unit ids and serve tokens.
-        self._uvicorn = uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning"))
+        self._uvicorn = uvicorn.Server(
+            uvicorn.Config(app, access_log=False, log_config=None, timeout_graceful_shutdown=30)
+        )
 
     def run(self) -> None:
         """Serves until interrupted."""

@@ -2,6 +2,7 @@
 
 from datetime import date
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -17,4 +18,5 @@ class Settings(BaseSettings):
     rehearse: date | None = None
     tick_seconds: float = Field(30, gt=0)
     wait_seconds: float = Field(20, ge=0)
+    log_level: Literal["info", "warning", "error"] = "info"
     max_upload_bytes: int = Field(4 * 2**30, gt=0)

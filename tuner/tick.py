@@ -29,7 +29,7 @@ def run_due(home: Home, name: str) -> None:
         for step in STEPS:
             step(home, name)
     except Exception as error:
-        log.exception("work failed for program %s", name)
+        log.exception("background work failed for program %s", name)
         failure = str(error) if isinstance(error, TunerError) else f"{type(error).__name__}; see the server's log."
     if load(home, name).failure != failure:
         with editing(home, name, SERVICE) as edit:

@@ -1,5 +1,7 @@
 """Commands that open a home instead of calling a server."""
 
+import signal
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -43,6 +45,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the service, creating or migrating its home."""
+    from tuner.logs import log_as_json
     from tuner.programs import passes, tokens
     from tuner.server import Server, listen
 
@@ -55,6 +58,9 @@ def serve(
             typer.echo(f"  export TUNER_URL={server.url}\n  export TUNER_TOKEN={token}")
             typer.echo("Sign in with this link, which works once within an hour. `tuner open` makes another.")
             typer.echo(f"  {server.url}{passes.link_path(server.home, tokens.digest(token))}")
+        log_as_json(settings.log_level)
+        # The server finishes its requests and then passes the signal on. That stop is a clean one.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         server.run()
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+from collections.abc import Mapping
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
@@ -13,6 +14,7 @@ from tuner.errors import InvalidInput, TunerError, Unavailable, explain
 from tuner.schemas.base import Problem
 
 MEDIA_TYPE = "application/problem+json"
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "60"}, 503: {"Retry-After": "5"}}
 log = logging.getLogger(__name__)
 
 
@@ -34,8 +36,7 @@ def problem_of(request: Request, error: Exception) -> Problem:
         hint = f"{request.method} is not served at this path. /openapi.json lists what is."
         detail = hint if error.status_code in (404, 405) else str(error.detail)
         return Problem(title=HTTPStatus(error.status_code).phrase, status=error.status_code, detail=detail)
-    known = _as_ours(error)
-    return Problem(title=known.title, status=known.status, detail=str(known).encode(errors="replace").decode())
+    return _described(_as_ours(error))
 
 
 def _as_ours(error: Exception) -> TunerError:
@@ -52,8 +53,19 @@ def _as_ours(error: Exception) -> TunerError:
     return TunerError("The server failed unexpectedly. Its log has the cause.")
 
 
+def as_response(error: TunerError) -> Response:
+    return _document(_described(error), {})
+
+
+def _described(error: TunerError) -> Problem:
+    return Problem(title=error.title, status=error.status, detail=str(error).encode(errors="replace").decode())
+
+
+def _document(problem: Problem, headers: Mapping[str, str]) -> Response:
+    return Response(
+        problem.model_dump_json(), problem.status, {**headers, **HEADERS.get(problem.status, {})}, MEDIA_TYPE
+    )
+
+
 async def _respond(request: Request, error: Exception) -> Response:
-    problem = problem_of(request, error)
-    headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
-    headers |= {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}.get(problem.status, {})
-    return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
+    return _document(problem_of(request, error), getattr(error, "headers", None) or {})

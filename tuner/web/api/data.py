@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import anyio
 from fastapi import APIRouter, Body, Depends, Request, Response
 
-from tuner.errors import TooLarge
 from tuner.ingest import observations, parts, summaries
 from tuner.schemas import data as api
 from tuner.schemas.base import Day
@@ -35,16 +34,11 @@ class SentFile:
 async def spooled(call: Ingesting, request: Request) -> AsyncIterator[SentFile]:
     """The body on disk, read only once the caller is known."""
     format = Format.of_media_type(request.headers.get("content-type", ""))
-    limit, size = call.home.settings.max_upload_bytes, 0
-    too_large = TooLarge(f"The upload is over {limit:,} bytes. Split it by date, or compress it.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
+    request.state.body_limit = call.home.settings.max_upload_bytes
     path = call.home.files.new_scratch_file()
     try:
         async with await anyio.open_file(path, "wb") as file:
             async for chunk in request.stream():
-                if (size := size + len(chunk)) > limit:
-                    raise too_large
                 await file.write(chunk)
         yield SentFile(path, format)
     finally:

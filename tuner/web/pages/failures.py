@@ -29,7 +29,11 @@ async def _respond(as_document: Any, request: Request, error: Exception) -> Resp
     if problem.status == 401:
         wanted = f"{path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
         return go(request, f"/signin?{urlencode({'next': wanted})}")
-    detail = "There is no page at this address." if isinstance(error, HTTPException) else problem.detail
+    detail = (
+        "There is no page at this address."
+        if isinstance(error, HTTPException) and problem.status in (404, 405)
+        else problem.detail
+    )
     response = render(request, "failure.html", problem=problem, detail=detail)
     response.status_code = problem.status
     return response

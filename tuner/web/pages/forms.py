@@ -9,10 +9,8 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
-from tuner.errors import Forbidden, InvalidInput, TooLarge, TunerError, explain
+from tuner.errors import Forbidden, InvalidInput, TunerError, explain
 from tuner.web.pages.visits import csrf_of, session_of, set_cookie
-
-MOST_BYTES = 2**20
 
 
 async def check_csrf(request: Request) -> None:
@@ -31,12 +29,7 @@ async def check_csrf(request: Request) -> None:
 
 async def _fields(request: Request) -> dict[str, str]:
     """Without the blank ones, so that they take their defaults."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MOST_BYTES:
-            raise TooLarge(f"The form is over {MOST_BYTES:,} bytes. Shorten what you typed.")
-    pairs = parse_qsl(body.decode(errors="replace"))
+    pairs = parse_qsl((await request.body()).decode(errors="replace"))
     return {name: value.strip().replace("\r\n", "\n") for name, value in pairs if value.strip()}
 
 
