@@ -8,8 +8,10 @@ import typer
 from tuner.cli import (
     abtests,
     access,
+    backup,
     data,
     demo,
+    erasure,
     evidence,
     forecasts,
     judging,
@@ -17,6 +19,7 @@ from tuner.cli import (
     output,
     parameters,
     programs,
+    reduce,
     returns,
     reviews,
     serve,
@@ -52,6 +55,9 @@ for module in (
     table_returns,
     webhooks,
     longrun,
+    reduce,
+    erasure,
+    backup,
 ):
     app.add_typer(module.commands)
 

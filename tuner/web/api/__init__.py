@@ -9,12 +9,14 @@ from tuner.web.api import (
     abtests,
     access,
     data,
+    erasure,
     evidence,
     forecasts,
     judging,
     longrun,
     plots,
     programs,
+    reduce,
     returns,
     reviews,
     webhooks,
@@ -27,5 +29,20 @@ _PROBLEM = {
 }
 PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
 router = APIRouter(prefix="/api/v1", responses=PROBLEMS)
-for part in (longrun, forecasts, abtests, judging, returns, programs, data, evidence, plots, reviews, webhooks, access):
+for part in (
+    erasure,
+    reduce,
+    longrun,
+    forecasts,
+    abtests,
+    judging,
+    returns,
+    programs,
+    data,
+    evidence,
+    plots,
+    reviews,
+    webhooks,
+    access,
+):
     router.include_router(part.router)

@@ -1,0 +1,5 @@
+"""Backing up and restoring a home."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Erasing units and pruning old rows."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Reducing unit rows where they lie, and sending only Moments."""
+
+import typer
+
+commands = typer.Typer()
