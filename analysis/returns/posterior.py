@@ -138,8 +138,11 @@ def _integrate(blocks: list[Block], family: Family) -> Points:
     """Few tests leave an irregular posterior that needs many points; many leave a nearly normal one."""
     effects = np.concatenate([block.effect.ravel() for block in blocks])
     count, middle = len(effects), float(np.median(effects))
-    points = {1: 24, 2: 48, 3: 80}.get(family.dimensions, 128 if count < 30_000 else 48)
-    points *= int(np.clip(1500 // count, 1, 24 if family.dimensions <= 3 else 6))
+    if family.dimensions in (2, 3):  # the paper's models, whose points are cheap
+        points = int(np.clip(720_000 // count, 48, 2000))
+    else:
+        points = 24 if family.dimensions == 1 else 128 if count < 30_000 else 48
+        points *= int(np.clip(1500 // count, 1, 6))
     return integrate(
         family, partial(_log_likelihood, blocks, family), middle, points, rounds=4 if count < 30_000 else 2
     )

@@ -64,7 +64,7 @@ def summarise(draws):
 def timed(case, prior):
     """The median CPU time to fit and add up the winners, from fresh arms each time."""
     times = []
-    for _ in range(9):
+    for _ in range(5):
         arms, won = problem(case)
         start = time.process_time()
         found = fit(arms, prior)
