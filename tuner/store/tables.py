@@ -30,6 +30,9 @@ class ProgramRow(SQLModel, table=True):
     """Rises with every write, so that work done outside the lock can tell whether it still holds."""
     stale: bool = False
     failure: str | None = None
+    pruned_before: datetime.date | None = None
+    sealed: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    """The periods that rest on pruned rows and are never measured again, each with the day its buckets were drawn."""
 
 
 class Owned(SQLModel):
@@ -57,11 +60,12 @@ class PartRow(Owned, table=True):
     fingerprint: str
     """Of the rows in any order. Those of a date's parts add up to that of all its rows."""
     files: list[str] = Field(sa_type=JSON)
+    """Empty once its rows are pruned, and for rows that were reduced elsewhere."""
     columns: list[str] = Field(default_factory=list, sa_type=JSON)
     levels: dict[str, dict[str, int]] = Field(default_factory=dict, sa_type=JSON)
     """Rows by segment and level, for the commonest levels."""
     sketch: bytes = b""
-    """The smallest unit keys, from which the number of distinct units over many days is estimated."""
+    """The first halves of the smallest unit keys, from which the distinct units over many days are estimated."""
 
 
 class ResultRow(Owned, table=True):
@@ -75,6 +79,17 @@ class ResultRow(Owned, table=True):
     window: bytes
     track: bytes
     detail: bytes | None
+    manifest: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    """The plan and days of a result that was reduced elsewhere."""
+
+
+class ErasureRow(Owned, table=True):
+    """The units that one request erased."""
+
+    __tablename__ = "erasure"
+    tombstones: bytes
+    done: bool = False
+    """Whether their rows are gone from every file."""
 
 
 class ReviewRow(Owned, table=True):

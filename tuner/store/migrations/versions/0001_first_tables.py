@@ -36,6 +36,8 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("stale", sa.Boolean(), nullable=False),
         sa.Column("failure", sa.String(), nullable=True),
+        sa.Column("pruned_before", sa.Date(), nullable=True),
+        sa.Column("sealed", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
     )
@@ -63,6 +65,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("audit_by_program", "audit", ["program_id", "id"], unique=False)
+    op.create_table(
+        "erasure",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("program_id", sa.Integer(), nullable=False),
+        sa.Column("tombstones", sa.LargeBinary(), nullable=False),
+        sa.Column("done", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["program_id"], ["program.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
     op.create_table(
         "forecast",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -125,6 +136,7 @@ def upgrade() -> None:
         sa.Column("window", sa.LargeBinary(), nullable=False),
         sa.Column("track", sa.LargeBinary(), nullable=False),
         sa.Column("detail", sa.LargeBinary(), nullable=True),
+        sa.Column("manifest", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["program_id"], ["program.id"]),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("program_id", "period", name="one_result"),
