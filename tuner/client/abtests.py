@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 class ABTests(Connection):
     def import_tests(self, program: str, rows: uploads.Rows, *, mode: api.Mode = "new") -> api.Imported:
-        with uploads._opened(rows) as (file, media_type):
-            sent = self.request("POST", path_of(program, "tests"), file, {"Content-Type": media_type}, mode=mode)
-        return self.parse(api.Imported, sent)
+        return uploads.post_file(self, api.Imported, path_of(program, "tests"), rows, mode=mode)
 
     def delete_test(self, program: str, test: str) -> api.Deleted:
         return self.call(api.Deleted, "DELETE", path_of(program, "tests"), test=test)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypeAlias
 
-from tuner.client.connection import Connection, path_of
+from tuner.client.connection import Connection, Model, path_of
 from tuner.errors import Forbidden, InvalidInput, Unavailable
 from tuner.schemas.data import Source, Upload
 from tuner.schemas.evidence import Alerts
@@ -26,15 +26,20 @@ CHUNK = 1 << 20
 def send(
     server: Connection, program: str, source: Source, rows: Rows, mode: str, wait: bool, progress: Progress | None
 ) -> Upload:
-    path = path_of(program, source)
-    with _opened(rows) as (file, media_type):
-        size = os.fstat(file.fileno()).st_size
-        headers = {"Content-Type": media_type, "Content-Length": str(size)}
-        upload = server.parse(Upload, server.request("POST", path, _chunks(file, size, progress), headers, mode=mode))
+    upload = post_file(server, Upload, path_of(program, source), rows, progress, mode=mode)
     if not (wait and upload.stale):
         return upload
     _wait_for_results(server, program)
     return upload.model_copy(update={"stale": False})
+
+
+def post_file(
+    server: Connection, answer: type[Model], path: str, rows: Rows, progress: Progress | None = None, **query: str
+) -> Model:
+    with _opened(rows) as (file, media_type):
+        size = os.fstat(file.fileno()).st_size
+        headers = {"Content-Type": media_type, "Content-Length": str(size)}
+        return server.parse(answer, server.request("POST", path, _chunks(file, size, progress), headers, **query))
 
 
 @contextmanager

@@ -19,7 +19,7 @@ EVE = date(2025, 12, 31)
 BASELINE_DAYS = 28
 USERS = 10_000
 NAME = product.PROGRAM.name
-LATE = "half_life"
+LATE = "carousel"
 """It joins for the last month, so that the waiting review has something to decide after the others have settled."""
 
 
@@ -59,12 +59,9 @@ def tune(client: Client, months: int, seed: int, users: int = USERS) -> Iterator
 
 
 def _resume_paused(client: Client) -> list[str]:
-    """The team answers a harm alarm by putting the harmful value of `viral_boost` out of bounds."""
     paused = [one for one in client.parameters(NAME) if one.state == "paused"]
     for one in paused:
         client.resume(NAME, one.name)
-        if one.name == "viral_boost":
-            client.set_parameter(NAME, one.name, max=max(one.value, round((one.value + one.high) / 2, 2)))
     return [one.name for one in paused]
 
 

@@ -57,14 +57,16 @@ on("[data-upload]", "submit", async (form, event) => {
   const [button, notice] = [form.querySelector("button"), form.querySelector("[role=status]")];
   const say = (tone, text) => Object.assign(notice, { hidden: false, className: `notice ${tone}`, textContent: text });
   const type = MEDIA_TYPES[file.name.toLowerCase().replace(/\.gz$/, "").split(".").at(-1)] ?? "text/csv";
+  const address = form.source ? `${form.action}/${form.source.value}` : form.action;
   button.disabled = true;
   say("", `Sending ${file.name}…`);
   try {
-    const response = await fetch(`${form.action}/${form.source.value}?mode=${form.mode.value}`, {
+    const response = await fetch(`${address}?mode=${form.mode.value}`, {
       method: "POST",
       headers: { Accept: "application/json", "Content-Type": type, "X-CSRF-Token": form.csrf.value },
       body: file,
     });
+    if (response.ok && form.dataset.upload === "reload") return location.assign(form.action);
     const answer = await response.json();
     if (!response.ok) return say("bad", `Nothing was changed. ${answer.detail}`);
     const page = new DOMParser().parseFromString(await (await fetch(form.action)).text(), "text/html");
