@@ -58,6 +58,8 @@ def explain(problems: Sequence[Mapping[str, Any]]) -> str:
         if problem["type"] == "string_pattern_mismatch":
             message = "A name has up to 64 letters, digits, '_', '.' or '-', and starts with a letter or digit"
         sent = problem.get("input")
+        if isinstance(sent, bytes):
+            message = "The body was not read as JSON. Send it with the header 'Content-Type: application/json'"
         shown = isinstance(sent, str | int | float) and problem["type"] != "value_error"
         sentences.append(f"{place + ': ' if place else ''}{message}{f' (got {sent!r:.80})' if shown else ''}.")
     return " ".join(sentences)

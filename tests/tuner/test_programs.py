@@ -58,6 +58,7 @@ def test_a_log_step_has_the_same_ratio_on_both_sides_and_bounds_cut_steps_short(
         ({"integer": True}, "0.5 cannot be served"),
         ({"step": 1e-30}, "too small"),
         ({"step": -1}, "step: Input should be greater than 0"),
+        ({"max": True}, "max: a number is needed"),
         ({"stepp": 1}, "stepp: Extra inputs"),
         ({"name": "a b"}, "letters, digits"),
     ],
@@ -83,6 +84,10 @@ def test_a_bad_parameter_is_refused_with_the_reason(service, fields, message):
 )
 def test_a_bad_program_is_refused_with_the_reason(service, fields, message):
     assert message in service.post("/programs", FILE | fields, 422)["detail"]
+
+
+def test_json_sent_as_something_else_is_told_so(service):
+    assert "Content-Type" in service.http.post("/api/v1/programs", data={"name": "feed"}).json()["detail"]
 
 
 def test_names_are_not_taken_twice(running):

@@ -3,7 +3,7 @@
 import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 
@@ -14,9 +14,15 @@ def _storable(text: str) -> str:
     return text
 
 
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"a number is needed, not {str(value).lower()}")
+    return value
+
+
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Note = Annotated[str, Field(max_length=4000), AfterValidator(_storable)]
-Finite = Annotated[float, Field(ge=-1e15, le=1e15)]
+Finite = Annotated[float, Field(ge=-1e15, le=1e15), BeforeValidator(_not_a_flag)]
 Day = Annotated[datetime.date, Field(ge=datetime.date(1970, 1, 1), le=datetime.date(2999, 12, 31))]
 Number = int | float
 """A served value: an `int` exactly when the parameter is an integer."""
