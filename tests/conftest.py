@@ -1,17 +1,15 @@
-import itertools
 import os
-import random
 from contextlib import ExitStack
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
 
-from tests.live import live_server
-from tests.service import START, TOKEN, Service
+from tests.databases import POSTGRES, drop_schemas
+from tests.live import live_server, seeded_salts, settings_for
+from tests.service import TOKEN, Service
 from tuner.app import create_app
 from tuner.programs import periods
-from tuner.settings import Settings
 
 
 @pytest.fixture(autouse=True)
@@ -23,15 +21,12 @@ def _clean_environment(monkeypatch):
 @pytest.fixture
 def start_service(tmp_path, monkeypatch):
     """Starts a service on the test's home, stopping the one before. Salts are seeded, so results repeat."""
-    salts = (f"{random.Random(number).getrandbits(64):016x}" for number in itertools.count())
-    monkeypatch.setattr(periods, "new_salt", lambda: next(salts))
+    monkeypatch.setattr(periods, "new_salt", seeded_salts())
     with ExitStack() as running:
 
         def start(**settings):
             running.close()
-            app = create_app(
-                Settings(**{"home": tmp_path / "home", "admin_token": TOKEN, "rehearse": START} | settings)
-            )
+            app = create_app(settings_for(**{"home": tmp_path / "home"} | settings))
             return Service(running.enter_context(TestClient(app, headers={"authorization": f"Bearer {TOKEN}"})))
 
         yield start
@@ -53,6 +48,19 @@ def live_service(tmp_path):
         service = Service(http)
         service.url = server.url
         yield service
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "postgres: needs the PostgreSQL at TEST_DATABASE_URL")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("postgres") and not POSTGRES:
+        pytest.skip("needs PostgreSQL: run it under .ci/postgres")
+
+
+def pytest_sessionfinish():
+    drop_schemas()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,19 +1,34 @@
 """A rehearsal server on a free loopback port, for tests that need real HTTP."""
 
+import itertools
+import random
 from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 
+from tests.databases import database_for
 from tests.service import START, TOKEN, days, unit_ids
 from tuner.server import Server, listen
 from tuner.settings import Settings
 
 
+def settings_for(home, **settings):
+    return Settings(
+        **{"admin_token": TOKEN, "rehearse": START, "database_url": database_for(home)} | settings, home=home
+    )
+
+
+def seeded_salts(first=0):
+    """A stand-in for `periods.new_salt`."""
+    numbers = itertools.count(first)
+    return lambda: f"{random.Random(next(numbers)).getrandbits(64):016x}"
+
+
 @contextmanager
-def live_server(home, rehearse=START, **settings):
+def live_server(home, **settings):
     with listen("127.0.0.1", 0) as listener:
-        server = Server(Settings(home=home, admin_token=TOKEN, rehearse=rehearse, **settings), listener)
+        server = Server(settings_for(home, **settings), listener)
         with server.in_background():
             yield server
 

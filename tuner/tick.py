@@ -2,7 +2,9 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from concurrent import futures
+from functools import partial
 from typing import TypeVar
 
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -15,6 +17,8 @@ from tuner.notify.events import announce
 from tuner.programs.records import SERVICE, editing, load
 from tuner.reviews.automatic import pause_harmful, resize_if_due
 from tuner.reviews.propose import open_if_due
+from tuner.store import drafts
+from tuner.store.faults import as_unavailable
 from tuner.store.home import Home
 
 T = TypeVar("T")
@@ -23,14 +27,24 @@ log = logging.getLogger(__name__)
 
 
 def run_due(home: Home, name: str) -> None:
-    """A failure is logged and shown as an alert, and the next tick tries again."""
-    failure = None
-    try:
-        for step in STEPS:
+    """A failure is logged and shown as an alert, and the next tick tries again. The other steps still run."""
+    failures = [_attempt(step, home, name) for step in STEPS]
+    _attempt(partial(_record, next(filter(None, failures), None)), home, name)
+
+
+def _attempt(step: Callable[[Home, str], None], home: Home, name: str) -> str | None:
+    with drafts.tracked():
+        try:
             step(home, name)
-    except Exception as error:
-        log.exception("background work failed for program %s", name)
-        failure = str(error) if isinstance(error, TunerError) else f"{type(error).__name__}; see the server's log."
+        except Exception as error:
+            drafts.discard()
+            log.exception("background work failed for program %s", name)
+            known = error if isinstance(error, TunerError) else as_unavailable(error)
+            return str(known or f"{type(error).__name__}; see the server's log.")
+    return None
+
+
+def _record(failure: str | None, home: Home, name: str) -> None:
     if load(home, name).failure != failure:
         with editing(home, name, SERVICE) as edit:
             edit.row.failure = failure
@@ -52,7 +66,7 @@ class Ticker:
         every = self._home.settings.tick_seconds
         self._scheduler.add_job(self.request_all, "interval", seconds=every, next_run_time=clock.now())
         self._scheduler.add_job(deliver_due, "interval", [self._home], seconds=min(every, 2))
-        self._scheduler.add_job(self._home.sweep, "interval", hours=1)
+        self._scheduler.add_job(self._home.sweep, "interval", hours=1, next_run_time=clock.now())
         self._scheduler.start()
 
     def stop(self) -> None:

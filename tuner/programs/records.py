@@ -10,9 +10,11 @@ from sqlmodel import Session, col, select
 
 from tuner import clock
 from tuner.errors import Conflict, NotFound
+from tuner.programs import standby
 from tuner.programs.state import Period, Program
 from tuner.schemas.access import Audit, AuditEntry
 from tuner.schemas.programs import Parameter, ProgramSettings
+from tuner.store.faults import DATABASE_FAULTS
 from tuner.store.home import Home
 from tuner.store.tables import AuditRow, PartRow, PeriodRow, ProgramRow, ReviewRow
 
@@ -33,7 +35,9 @@ def load_within(home: Home, session: Session, name: str) -> Program:
     if version is None:
         raise _missing(name)
     program = home.remember(("program", name), version, lambda: _read(session, _row(session, name)))
-    return _dated(home, session, program)
+    program = _dated(home, session, program)
+    standby.keep(home, session, program)
+    return program
 
 
 @dataclass
@@ -111,6 +115,10 @@ def editing(home: Home, name: str, actor: str, expecting: Program | None = None)
         if expecting and (expecting.version, expecting.today) != (edit.program.version, edit.program.today):
             raise Overtaken(f"{name} changed while this was being worked out. Try again.")
         yield edit
+    try:
+        load(home, name)  # so that an outage can never bring back what this change ended
+    except DATABASE_FAULTS:
+        home.standby.pop(name, None)
 
 
 @contextmanager

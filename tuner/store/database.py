@@ -11,18 +11,33 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
+from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session
 
 from tuner.errors import Conflict
+from tuner.store import drafts
+from tuner.store.faults import sqlite_is_full
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+# A connection whose other end has vanished is given up within half a minute, on either side, and its locks with it.
+POSTGRES_CONNECTION = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+}
+POSTGRES_WRITE = (
+    "SET LOCAL lock_timeout = '60s'; SET LOCAL tcp_keepalives_idle = 10; "
+    "SET LOCAL tcp_keepalives_interval = 5; SET LOCAL tcp_keepalives_count = 3"
+)
 
 
 class Database:
     def __init__(self, url: str | URL) -> None:
         self._counter = itertools.count(1)
         self.writes = 0
-        """Changes whenever this process commits."""
+        """Changes whenever this process may have committed."""
         url = make_url(url)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         pool: dict[str, Any] = {"pool_size": 10, "max_overflow": 50, "hide_parameters": True}
@@ -34,9 +49,10 @@ class Database:
             self._writer: Engine = self.engine.execution_options(writing=True)
         else:
             url = url.set(drivername="postgresql+psycopg")
-            self.engine = create_engine(url, connect_args={"connect_timeout": 5}, pool_pre_ping=True, **pool)
+            self.engine = create_engine(url, connect_args=POSTGRES_CONNECTION, pool_pre_ping=True, **pool)
             self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
-            self._writer = self.engine
+            self._writer = self.engine.execution_options(isolation_level="READ COMMITTED")
+            event.listen(self._writer, "begin", _begin_postgres)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -47,24 +63,54 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """A transaction that is durable when the block ends, or leaves nothing if it raises."""
-        with Session(self._writer, expire_on_commit=False) as session, session.begin():
-            yield session
-        self.writes = next(self._counter)
+        written: list[Path] = []
+        try:
+            with Session(self._writer, expire_on_commit=False) as session, session.begin():
+                yield session
+                session.flush()
+                # A commit can succeed although its answer is lost, so from here on the new files must stay.
+                written = drafts.current().copy()
+                drafts.current().clear()
+        except DBAPIError as error:
+            if sqlite_is_full(error):  # the one failed commit that is certain to have left nothing
+                drafts.current().extend(written)
+            raise
+        finally:
+            self.writes = next(self._counter)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def take_turns(self, connection: Connection) -> None:
+        """Within a write, wait for any other server that is starting. On SQLite every write waits already."""
+        if not self.is_sqlite:
+            connection.execute(text("SELECT pg_advisory_xact_lock(1)"))
 
     def migrate(self, session: Session) -> None:
         """Bring the tables up to date, within the caller's write."""
         connection = session.connection()
-        if not self.is_sqlite:  # servers that start together take turns
-            connection.execute(text("SELECT pg_advisory_xact_lock(1)"))
-        config = migration_config(connection)
-        found = MigrationContext.configure(connection).get_current_revision()
-        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-        if found is not None and found not in known:
-            raise Conflict(
-                f"This home has format {found}, from a newer version of weather-stations; "
-                f"this version reads up to {max(known)}. Upgrade weather-stations to open it."
-            )
-        command.upgrade(config, "head")
+        self.take_turns(connection)
+        if found := format_of(connection):
+            require_known(found, "This home")
+        upgrade(connection, "head")
+
+
+def format_of(connection: Connection) -> str | None:
+    """The last migration that was applied."""
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def require_known(format: str, subject: str) -> None:
+    known = {script.revision for script in ScriptDirectory(MIGRATIONS).walk_revisions()}
+    if format not in known:
+        raise Conflict(
+            f"{subject} has format {format}, from a newer version of weather-stations; "
+            f"this version reads up to {max(known)}. Upgrade weather-stations to open it."
+        )
+
+
+def upgrade(connection: Connection, format: str) -> None:
+    command.upgrade(migration_config(connection), format)
 
 
 def migration_config(connection: Connection) -> Config:
@@ -81,3 +127,7 @@ def _configure_sqlite(connection: Any, _: object) -> None:
 def _begin_sqlite(connection: Connection) -> None:
     # A writer takes the lock at once: one that upgrades from a read fails instead of waiting.
     connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writing") else "BEGIN")
+
+
+def _begin_postgres(connection: Connection) -> None:
+    connection.exec_driver_sql(POSTGRES_WRITE)

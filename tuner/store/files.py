@@ -5,23 +5,26 @@ import shutil
 import time
 import uuid
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
+
+from tuner.store import drafts
 
 LEFTOVER_SECONDS = 6 * 3600  # longer than any upload or refresh that could still be using an unlisted file
 
 
 class Files:
     def __init__(self, home: Path) -> None:
-        self.home = home
+        self.home, self.identity = home, home / "identity"
         self.data, self.scratch, self.checkpoints = home / "data", home / "scratch", home / "checkpoints"
         for folder in (home, self.data, self.scratch, self.checkpoints):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def new_data_file(self) -> Path:
-        return self.data / f"{uuid.uuid4().hex}.parquet"
+        return drafts.add(self.data / f"{uuid.uuid4().hex}.parquet")
 
     def new_scratch_file(self) -> Path:
-        return self.scratch / uuid.uuid4().hex
+        return drafts.add(self.scratch / uuid.uuid4().hex)
 
     def paths(self, names: Iterable[str]) -> list[Path]:
         return [self.data / name for name in names]
@@ -35,7 +38,8 @@ class Files:
     def release(self, names: Iterable[str]) -> None:
         """Restart the wait before files that are about to be unlisted are swept: a refresh may be reading them."""
         for path in self.paths(names):
-            os.utime(path)
+            with suppress(FileNotFoundError):  # replacing a day is how a lost file is mended
+                os.utime(path)
 
 
 def make_durable(paths: Collection[Path]) -> None:

@@ -4,13 +4,15 @@ import threading
 import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from datetime import date
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL
 from sqlmodel import Session, col, select
 
-from tuner.errors import Conflict, InvalidInput
+from tuner.errors import Conflict, InvalidInput, NotFound
 from tuner.settings import Settings
 from tuner.store.database import Database
 from tuner.store.files import Files, make_durable
@@ -25,16 +27,21 @@ class Home:
         """Creates or migrates the home."""
         self.settings = settings
         self.files = Files(settings.home.resolve())
-        sqlite = URL.create("sqlite", database=str(self.files.home / "tuner.db"))
-        self.database = Database(settings.database_url.get_secret_value() if settings.database_url else sqlite)
+        self.database = database_of(settings)
+        self.standby: dict[str, Any] = {}
+        """By program; see `tuner.programs.standby`."""
         self._memory: OrderedDict[Hashable, tuple[Hashable, Any]] = OrderedDict()
         self._memory_lock = threading.Lock()
+        # The folder takes its identity only once the database has it, so a first start that is killed can be rerun.
+        offer = self.files.identity.with_suffix(".new")
         with self.database.write() as session:
             self.database.migrate(session)
-            self.rehearsal = self._claim(session).rehearsal_today is not None
+            self.rehearsal = self._claim(session, offer).rehearsal_today is not None
+        with suppress(FileNotFoundError):
+            offer.replace(self.files.identity)
 
     def close(self) -> None:
-        self.database.engine.dispose()
+        self.database.close()
 
     def remember(self, slot: Hashable, version: Hashable, make: Callable[[], T]) -> T:
         """What `make` returned for this slot, made again when the version differs."""
@@ -71,21 +78,39 @@ class Home:
             listed = {name for names in session.exec(select(PartRow.files)) for name in names}
         self.files.sweep(listed)
 
-    def _claim(self, session: Session) -> HomeRow:
+    def _claim(self, session: Session, offer: Path) -> HomeRow:
         """Check that this folder and this database belong together. A new pair is joined."""
-        marker = self.files.home / "identity"
-        found = marker.read_text() if marker.exists() else ""
         row = session.get(HomeRow, 1)
-        if row is None and not any(self.files.data.iterdir()):
+        if row is None and not self.files.identity.exists() and not any(self.files.data.iterdir()):
             row = HomeRow(identity=uuid.uuid4().hex, rehearsal_today=self.settings.rehearse)
             session.add(row)
-            marker.write_text(row.identity)
-            make_durable([marker])
-        elif row is None or row.identity != found:
-            raise Conflict(
-                f"The folder {self.files.home} and the database do not belong together. "
-                "Use the --home and TUNER_DATABASE_URL that were first started with each other."
-            )
+            offer.write_text(row.identity)
+            make_durable([offer])
+        elif row is None or row.identity not in (_text_of(offer), _text_of(self.files.identity)):
+            raise mismatch(self.files)
         if self.settings.rehearse and row.rehearsal_today is None:
             raise Conflict(f"{self.files.home} is a real home and cannot rehearse. Choose a new --home.")
         return row
+
+
+def database_of(settings: Settings) -> Database:
+    sqlite = URL.create("sqlite", database=str(settings.home.resolve() / "tuner.db"))
+    return Database(settings.database_url.get_secret_value() if settings.database_url else sqlite)
+
+
+def require_home(settings: Settings) -> None:
+    if not (settings.home / "identity").exists():
+        raise NotFound(f"{settings.home} is not a home. Give the --home that `tuner serve` uses.")
+
+
+def mismatch(files: Files) -> Conflict:
+    return Conflict(
+        f"The folder {files.home} and the database do not belong together. Use the --home and TUNER_DATABASE_URL "
+        "that were first started with each other or, if one of them is lost, restore a backup."
+    )
+
+
+def _text_of(path: Path) -> str | None:
+    with suppress(FileNotFoundError):
+        return path.read_text(errors="replace")
+    return None

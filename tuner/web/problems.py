@@ -1,17 +1,18 @@
 """Every error leaves as an RFC 9457 problem document."""
 
-import errno
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from sqlalchemy.exc import InterfaceError, OperationalError
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tuner.errors import InvalidInput, TunerError, Unavailable, explain
+from tuner.errors import InvalidInput, TunerError, explain
 from tuner.schemas.base import Problem
+from tuner.store import drafts
+from tuner.store.faults import DATABASE_FAULTS, as_unavailable
 
 MEDIA_TYPE = "application/problem+json"
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "60"}, 503: {"Retry-After": "5"}}
@@ -19,16 +20,29 @@ log = logging.getLogger(__name__)
 
 
 def install(app: FastAPI) -> None:
-    for kind in (
-        TunerError,
-        RequestValidationError,
-        HTTPException,
-        OperationalError,
-        InterfaceError,
-        OSError,
-        Exception,
-    ):
+    for kind in (TunerError, RequestValidationError, HTTPException, *DATABASE_FAULTS, OSError, Exception):
         app.add_exception_handler(kind, _respond)
+    app.add_middleware(Tidy)
+
+
+class Tidy:
+    """A request that fails takes its files with it, before it is answered."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def watched(message: Message) -> None:
+            if message.get("status", 0) >= 400:
+                drafts.discard()
+            await send(message)
+
+        with drafts.tracked():
+            try:
+                await self.app(scope, receive, watched)
+            except Exception:
+                drafts.discard()
+                raise
 
 
 def problem_of(request: Request, error: Exception) -> Problem:
@@ -45,12 +59,7 @@ def _as_ours(error: Exception) -> TunerError:
     if isinstance(error, RequestValidationError):
         return InvalidInput(explain(error.errors()))
     log.error("request failed", exc_info=error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return Unavailable("The server's disk is full, and nothing was changed. Free some space and send it again.")
-    if isinstance(error, OperationalError | InterfaceError):
-        cause = str(error.orig).partition("\n")[0] if "disk" in str(error.orig) else "it cannot be reached or is busy"
-        return Unavailable(f"The database failed: {cause}. Try again; repeating a request is safe.")
-    return TunerError("The server failed unexpectedly. Its log has the cause.")
+    return as_unavailable(error) or TunerError("The server failed unexpectedly. Its log has the cause.")
 
 
 def as_response(error: TunerError) -> Response:

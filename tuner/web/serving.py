@@ -5,7 +5,7 @@ These run on the event loop from memory, so they queue behind no upload or revie
 
 import hashlib
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any
@@ -22,15 +22,18 @@ from tuner import clock
 from tuner.errors import Forbidden, explain
 from tuner.programs import tokens
 from tuner.programs.records import load_within
+from tuner.programs.standby import Standby
 from tuner.programs.state import Program
 from tuner.schemas import serving as api
 from tuner.schemas.programs import Assignment
+from tuner.store.faults import DATABASE_FAULTS
 from tuner.store.home import Home
 from tuner.web.access import Named, bearer
 
 router = APIRouter(tags=["serving"])
 
 FRESH_SECONDS = 1.0  # how long another server's change, such as a pause, can go unseen; this server's never does
+PROBE_SECONDS = 6.0  # while one request waits for a lost database, the others do not
 LONGEST_ID = 1000
 Secret = Annotated[str, Depends(bearer)]
 OFREP: dict[str, Any] = {
@@ -70,6 +73,7 @@ class Shelves:
         self._home = home
         self._recent: dict[tuple[str, str | None], tuple[int, float, tokens.Caller, Shelf]] = {}
         self._threads = anyio.CapacityLimiter(4)  # its own, since slow requests can take all the shared ones
+        self._retry_at: float | None = None  # set while the database is away
 
     async def get(self, secret: str, name: str | None = None) -> tuple[tokens.Caller, Shelf]:
         """For the named program, or else the token's own."""
@@ -80,9 +84,36 @@ class Shelves:
             if same_day and writes == home.database.writes and time.monotonic() - read_at < FRESH_SECONDS:
                 return caller, shelf
         as_of = home.database.writes, time.monotonic()
-        caller, shelf = await anyio.to_thread.run_sync(self._read, secret, name, limiter=self._threads)
+        if self._retry_at is not None:
+            if time.monotonic() < self._retry_at and (known := self._last_known(secret, name)):
+                return known
+            self._retry_at = time.monotonic() + PROBE_SECONDS
+        try:
+            caller, shelf = await anyio.to_thread.run_sync(self._read, secret, name, limiter=self._threads)
+        except DATABASE_FAULTS:
+            self._retry_at = time.monotonic() + FRESH_SECONDS
+            if known := self._last_known(secret, name):
+                return known
+            raise
+        self._retry_at = None
         self._recent[secret, name] = (*as_of, caller, shelf)
         return caller, shelf
+
+    def _last_known(self, secret: str, name: str | None) -> tuple[tokens.Caller, Shelf] | None:
+        """Better than an error, on which apps fall back to compiled-in values. A scheduled period still begins."""
+        held: Standby
+        for held in list(self._home.standby.values()):
+            if secret in held.tokens:
+                program = held.program
+                caller = tokens.Caller(*held.tokens[secret], program.name)
+                caller.require(name or program.name, "serve", "read")
+                if not self._home.rehearsal:
+                    program = replace(program, today=clock.today_in(program.settings.timezone))
+                return caller, self._shelf(program)
+        return None
+
+    def _shelf(self, program: Program) -> Shelf:
+        return self._home.remember(("shelf", program.name), (program.version, program.today), lambda: Shelf(program))
 
     def _read(self, secret: str, name: str | None) -> tuple[tokens.Caller, Shelf]:
         with self._home.database.read() as session:
@@ -91,7 +122,7 @@ class Shelves:
                 raise Forbidden("This route needs one program's token. Issue one with the role serve.")
             caller.require(name, "serve", "read")
             program = load_within(self._home, session, name)
-        return caller, self._home.remember(("shelf", name), (program.version, program.today), lambda: Shelf(program))
+        return caller, self._shelf(program)
 
 
 @router.get("/api/v1/programs/{program}/assignments/{unit_id:path}", response_model=Assignment)
