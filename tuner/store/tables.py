@@ -88,6 +88,8 @@ class ErasureRow(Owned, table=True):
 
     __tablename__ = "erasure"
     tombstones: bytes
+    rows: int = Field(default=0, sa_type=BigInteger)
+    """Removed so far."""
     done: bool = False
     """Whether their rows are gone from every file."""
 
