@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from analysis.arrays import Floats
 from analysis.policy import POLICIES, Guardrail, Situation, Station
 from analysis.space import Space
 from benchmarks.regret.curves import Curve
@@ -62,11 +63,25 @@ def flat(seeds: range) -> dict[str, float]:
     return {"share of the gain found": np.mean([1 - year.final for _, year in years("flat", seeds)])}
 
 
+def stillness(seeds: range) -> dict[str, float]:
+    """After one period. Two real slopes give each of their sides a z-score near 3."""
+    figures = {}
+    for name, real in (("pure noise", []), ("two real effects", [1.8, -1.8])):
+        products = [lines(name, seed, np.append(real, np.zeros(10 - len(real)))) for seed in seeds]
+        moved = [sum(m.parameter >= len(real) for m in play(p, adaptive, months=1).moves) for p in products]
+        figures[f"{name}: share of inert parameters moved"] = np.mean(moved) / (10 - len(real))
+        figures[f"{name}: share of reviews moving any"] = np.mean(np.array(moved) > 0)
+    return figures
+
+
 def straight_lines(kind: str, seed: int, size: int = 10) -> Product:
     """Every parameter has a constant slope. With a spread of 0.3, a first step has a z-score near 0.5."""
-    slopes = SLOPES[kind](np.random.default_rng(seed), size)
+    return lines(kind, seed, SLOPES[kind](np.random.default_rng(seed), size))
+
+
+def lines(kind: str, seed: int, slopes: Floats) -> Product:
     curves = [Curve(Space(0, 1), 0.5, "bound", 0.0, float(s > 0), 1 if s > 0 else -1, abs(s)) for s in slopes]
-    return Product(kind, seed, 0.05, 0.02, tuple(curves), np.eye(size))
+    return Product(kind, seed, 0.05, 0.02, tuple(curves), np.eye(len(slopes)))
 
 
 def return_and_truth(product: Product, months: int):
@@ -114,7 +129,7 @@ def speed(seeds: range) -> dict[str, float]:
     return figures
 
 
-CHECKS = {calibration: 30, guardrail: 60, duplicates: 25, flat: 40, returns: 100, speed: 1}
+CHECKS = {calibration: 30, stillness: 200, guardrail: 60, duplicates: 25, flat: 40, returns: 100, speed: 1}
 """Each check, and how many seeds it takes."""
 
 

@@ -3,18 +3,14 @@
 import numpy as np
 
 from analysis.policy.beliefs import Beliefs, believe
-from analysis.policy.moves import Options, choose, tried_values
+from analysis.policy.moves import LIKELY, Options, choose, tried_values
 from analysis.policy.proposal import Proposal, describe
 from analysis.policy.situation import Situation
 from analysis.policy.steps import next_steps
 from analysis.space import Served
 
-MINIMUM_GAIN = 0.01
+MINIMUM_GAIN = 0.03
 """In standard errors of a bucket's mean."""
-CAUTION = 0.1
-"""Of two values with like means, prefer the surer: take off this many standard deviations."""
-SHOWN = 0.05
-"""A parameter has shown that it matters once the chance that it does nothing is under this."""
 
 
 def adaptive(situation: Situation) -> Proposal:
@@ -34,9 +30,8 @@ def _options(beliefs: Beliefs, index: int) -> Options:
     noise = beliefs.surface().noise[index]
     values = tried_values(beliefs, index)[: 1 if np.isnan(noise) else None]
     effects = beliefs.effects(index, values)
-    gains = effects.mean(axis=1) - CAUTION * effects.std(axis=1)
-    if beliefs.surface().inert.min() > SHOWN:
-        # Perhaps nothing here matters. Long shots would then only make values wander.
-        gains = np.where((effects > 0).mean(axis=1) < 0.5, np.minimum(gains, 0.0), gains)
+    gains = effects.mean(axis=1)
+    # A long shot keeps its losses but not its gains: only a guardrail can ask for it.
+    gains = np.where((effects > 0).mean(axis=1) > LIKELY, gains, np.minimum(gains, 0.0))
     gains[1:] -= MINIMUM_GAIN * noise
     return Options(values, gains)

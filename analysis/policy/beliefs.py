@@ -1,7 +1,7 @@
 """What the history says about every parameter's curve, on every metric."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from analysis.policy.readings import gather
 from analysis.policy.side_effects import fit_side_effects
 from analysis.policy.situation import Situation
 
-SHARED = 0.7
+SHARED = 0.2
 """The errors of any two of P stations correlate by this over P."""
 Z95 = 1.96
 
@@ -49,11 +49,16 @@ class Surface:
     curves: Floats
     """[P, draws, knots]"""
     pairs: Interactions
-    """The clear pairs. An overlap that is too faint to place on any one pair only adds to their variance."""
-    damping: Floats
-    """[P, P]: γ for choosing a joint move, from the clear pairs and the overlap."""
+    """The clear pairs."""
+    overlap: Floats
+    """[P, P]: γ that is too faint to place on any one pair."""
     noise: Floats
     """[P]: the standard error of a bucket's mean in the next period. NaN if never measured."""
+
+    @cached_property
+    def damping(self) -> Floats:
+        """[P, P]: γ for choosing a joint move."""
+        return self.pairs.mean + self.overlap
 
     @cached_property
     def inert(self) -> Floats:
@@ -80,16 +85,33 @@ class Beliefs:
         pairs = clear_pairs(cells)
         readings = gather(situation, grid, pairs, metric)
         noise = np.array([station.noise for station in readings])
+        overlap = np.zeros_like(pairs.mean)
         if np.isnan(noise).all():
-            return Surface(np.zeros((len(noise), DRAWS, len(KNOTS))), pairs, pairs.mean, noise)
-        if metric:
-            curves, overlap = fit_side_effects(readings, grid, self.surface().curves), np.zeros(1)
+            curves = np.zeros((len(noise), DRAWS, len(KNOTS)))
+        elif metric:
+            curves = fit_side_effects(readings, grid, self.surface().curves)
         else:
-            curves, overlap = fit_objective(readings, grid), fit_overlap(situation, grid, readings, cells)
-        # The curves were fitted with the others at their starting values. Tilt them to today's.
-        curves += (pairs.mean @ np.nan_to_num(grid.current - grid.start))[:, None, None] * KNOTS
-        overlap = overlap * (pairs.mean == 0)
-        return Surface(curves, Interactions(pairs.mean, pairs.variance + overlap**2), pairs.mean + overlap, noise)
+            curves = fit_objective(readings, grid)
+            overlap = fit_overlap(situation, grid, readings, cells, pairs.mean != 0)
+        return Surface(self._tilted(curves, pairs), pairs, overlap, noise)
+
+    def _tilted(self, curves: Floats, pairs: Interactions) -> Floats:
+        """Curves are fitted with the others at their starting values. Tilt them to today's."""
+        curves += (pairs.mean @ np.nan_to_num(self.grid.current - self.grid.start))[:, None, None] * KNOTS
+        return curves
+
+    @cached_property
+    def _joint(self) -> Surface:
+        """The objective's posterior for totals, with the overlap counted as pairs so that no gain counts twice.
+
+        Moves and steps keep the plain curves, where an overlap passes for a sharp peak and so keeps steps short.
+        """
+        plain = self.surface()
+        if not plain.overlap.any():
+            return plain
+        pairs = Interactions(plain.damping, plain.pairs.variance)
+        curves = self._tilted(fit_objective(gather(self.situation, self.grid, pairs, 0), self.grid), pairs)
+        return replace(plain, curves=curves, pairs=Interactions(pairs.mean, pairs.variance + plain.overlap**2))
 
     def effects(self, station_index: int, values: Floats | Sequence[float], metric_index: int = 0) -> Floats:
         """[values, draws]: the effect of moving one station alone from its current value."""
@@ -107,7 +129,8 @@ class Beliefs:
 
     def change(self, before: Sequence[float], after: Sequence[float], metric_index: int = 0) -> Change:
         """The effect of changing every parameter at once, interactions included."""
-        surface, old, new = self.surface(metric_index), self.grid.places(before), self.grid.places(after)
+        surface = self.surface(metric_index) if metric_index else self._joint
+        old, new = self.grid.places(before), self.grid.places(after)
         weights = np.nan_to_num(spline_weights(new) - spline_weights(old))
         added, variance = surface.pairs.change(*np.nan_to_num([old, new] - self.grid.current))
         parts = (surface.curves @ weights[:, :, None])[..., 0]

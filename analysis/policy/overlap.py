@@ -7,7 +7,7 @@ than the stations' own curves can explain.
 
 import numpy as np
 
-from analysis.arrays import Floats, divide
+from analysis.arrays import Flags, Floats, divide
 from analysis.policy.grid import KNOTS, Grid
 from analysis.policy.interactions import PairReadings
 from analysis.policy.readings import Readings
@@ -15,19 +15,21 @@ from analysis.policy.regression import Regression
 from analysis.policy.shapes import REACH, wiggles
 from analysis.policy.situation import Situation
 
-CLEAR = 3.0
+CLEAR = 2.0
 """The z-score that κ needs."""
 OWN = np.column_stack([3 * KNOTS / REACH, 3 * (KNOTS / REACH) ** 2, 0.5 * wiggles(0.25)])
 """A loose prior for a station's own curve, so that κ gets only what no such curve explains."""
 
 
-def fit_overlap(situation: Situation, grid: Grid, readings: list[Readings], pairs: PairReadings) -> Floats:
-    """[P, P] of γ. κ comes by least squares from the pair cells or, without them, the stations' readings."""
+def fit_overlap(
+    situation: Situation, grid: Grid, readings: list[Readings], pairs: PairReadings, clear: Flags
+) -> Floats:
+    """[P, P] of γ, for pairs that are not `clear`. κ is least squares on the pair cells and the stations' readings."""
     slopes = _clearest_slopes(situation, grid)
-    pattern = -np.outer(slopes, slopes)
+    pattern = -np.outer(slopes, slopes) * ~clear
     np.fill_diagonal(pattern, 0.0)
     precision, score = (pairs.precision * pattern**2).sum() / 2, (pairs.score * pattern).sum() / 2
-    for i in np.flatnonzero(slopes) if not pairs.precision.any() else ():
+    for i in np.flatnonzero(slopes):
         station, fit = readings[i], Regression(readings[i], OWN, 0.0)
         x = station.lever @ pattern[i]
         explained = fit.explained(np.abs(slopes[[i]]) * REACH / 2)[0]

@@ -32,7 +32,7 @@ def held(value: float, inert: float, importance: float) -> str:
     if inert > 0.5:
         return f"Hold at {value:.10g}: no effect has shown, and the chance that it has none is {min(inert, 0.99):.0%}."
     return (
-        f"Hold at {value:.10g}: no value tried so far promises a worthwhile gain, "
+        f"Hold at {value:.10g}: no value tried so far is likely to bring a worthwhile gain, "
         f"and nearby values change the objective by up to about {percent(importance)}."
     )
 

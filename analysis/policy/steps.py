@@ -4,18 +4,18 @@ import numpy as np
 
 from analysis.arrays import Flags, Floats
 from analysis.policy.beliefs import Beliefs
-from analysis.policy.moves import tried_values
+from analysis.policy.moves import LIKELY, tried_values
 from analysis.policy.safe_sides import drawn_in, safe_range
 from analysis.space import Served, Space
 
 FIRST_STEP, LEAN = 0.2, 0.2
 STEPS = np.array([0.015, 0.05, 0.1, 0.16, 0.24, 0.38, 0.7])
 """The candidates on each side, as shares of the range."""
-TRIAL_DAYS, PAYBACK_DAYS = 120.0, 400.0
+TRIAL_DAYS, PAYBACK_DAYS = 90.0, 400.0
 """Steps are priced as if served for the first, and their lesson used for the second."""
 VENTURE = 0.3
 """The furthest that a side may go past the tried range."""
-GROWTH, SILENT_GROWTH = 0.4, 1.25
+GROWTH, SILENT_GROWTH = 0.3, 1.25
 """The same, as a multiple of the tried range's width, so that a cautious first step widens gradually."""
 OUTCOMES = 32
 _HALF = np.random.default_rng(3).standard_normal((OUTCOMES // 2, 2))
@@ -69,7 +69,8 @@ def _candidates(beliefs: Beliefs, index: int, current: float, tried: Floats) -> 
 def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Flags) -> Floats:
     """[designs]: the expected gain of the best move after a reading, all in a bucket's standard errors.
 
-    Imagine readings, reweight the draws by each one's likelihood, and take the best reachable mean.
+    Imagine readings, reweight the draws by each one's likelihood, and take the best mean
+    that is reachable and likely to help.
     `curves` is [targets, draws], the sides [designs, draws] and `reachable` [designs, targets].
     """
     # Slope and bend are the two independent readings that three equal buckets give.
@@ -82,6 +83,6 @@ def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Flags) ->
     logs -= 0.5 * (signal**2).sum(axis=1, keepdims=True)
     logs -= logs.max(axis=2, keepdims=True)
     weights = np.exp(np.maximum(logs, -30, out=logs), out=logs).reshape(-1, len(stake))
-    sums = weights @ np.vstack([curves, stake / stake.mean()]).T.astype(np.float32)
-    means = (sums[:, :-1] / sums[:, -1:]).reshape(len(signal), OUTCOMES, -1)
-    return np.asarray((means * reachable[:, None]).max(axis=2).mean(axis=1), float)
+    sums = weights @ np.vstack([stake / stake.mean(), curves, (curves > 0) - LIKELY]).T.astype(np.float32)
+    means, margins = np.split((sums[:, 1:] / sums[:, :1]).reshape(len(signal), OUTCOMES, -1), 2, axis=2)
+    return np.asarray((means * (reachable[:, None] & (margins > 0))).max(axis=2).mean(axis=1), float)

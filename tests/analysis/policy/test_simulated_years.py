@@ -5,6 +5,7 @@ import pytest
 
 from analysis.policy import POLICIES
 from benchmarks import controller_checks as checks
+from benchmarks.regret.products import make_product
 from benchmarks.regret.stations import play
 
 SEEDS = range(2000, 2004)
@@ -50,3 +51,15 @@ def test_the_returns_interval_covers_the_truth(kind):
     assert np.mean([change.lower <= truth <= change.upper for change, truth in runs]) >= 0.8
     if kind == "zero":
         assert sum(change.lower > 0 for change, _ in runs) <= 1
+
+
+def test_parameters_that_do_nothing_mostly_hold():
+    figures = checks.stillness(range(2000, 2020))
+    assert figures["pure noise: share of inert parameters moved"] < 0.04
+    assert figures["two real effects: share of inert parameters moved"] < 0.12
+
+
+def test_near_duplicates_do_not_claim_one_gain_several_times():
+    products = [make_product("duplicates", 10, 0.05, seed) for seed in range(2000, 2008)]
+    runs = [checks.return_and_truth(product, 2) for product in products]
+    assert np.mean([change.mean / truth for change, truth in runs]) == pytest.approx(1, abs=0.2)
