@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from tests.service import encode, numbers, summaries
-from tuner.measure import from_rows, jobs
+from tuner.compute import piles
+from tuner.measure import from_rows
 
 
 @pytest.fixture
@@ -76,7 +77,7 @@ def test_day_by_day_equals_all_at_once_whatever_befalls_the_checkpoint(service, 
 def test_many_partitions_and_passes_equal_one(service, rows, monkeypatch):
     service.send(rows)
     whole = results(service)
-    monkeypatch.setattr(jobs, "NUMBERS_IN_A_PARTITION", 500)
+    monkeypatch.setattr(piles, "NUMBERS_IN_A_PARTITION", 500)
     monkeypatch.setattr(from_rows, "NUMBERS_IN_A_PASS", 700)
     assert whole == afresh(service, rows)
 
@@ -125,7 +126,7 @@ def test_metrics_and_segments_added_later_count_from_the_days_that_have_them(ser
 
 
 def test_a_day_that_only_partly_has_a_metric_never_counts_for_it(service, rows, monkeypatch):
-    monkeypatch.setattr(jobs, "NUMBERS_IN_A_PARTITION", 2000)
+    monkeypatch.setattr(piles, "NUMBERS_IN_A_PARTITION", 2000)
     first, second = (rows[rows.date == day] for day in ("2026-01-03", "2026-01-04"))
     service.send(first[:1])
     service.patch("", {"metrics": [{"name": "y", "weight": 1}, {"name": "z"}]})

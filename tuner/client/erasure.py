@@ -1,7 +1,43 @@
 """Erasing units and pruning old rows."""
 
-from tuner.client.connection import Connection
+import os
+from collections.abc import Iterable
+from numbers import Integral
+
+from tuner.client.connection import Connection, Day, as_day, path_of
+from tuner.client.uploads import Rows, _opened, _wait_for_results
+from tuner.errors import InvalidInput, Unavailable
+from tuner.schemas import data
 
 
 class Erasure(Connection):
-    pass
+    def erase(self, program: str, unit_ids: Iterable[str | int], *, wait: bool = True) -> data.Erasure:
+        """Remove units' rows for good, and leave them out of whatever is sent later."""
+        if isinstance(unit_ids, str | os.PathLike) or hasattr(unit_ids, "columns"):
+            raise InvalidInput("Give a list of unit ids. For a file or a DataFrame, call erase_file.")
+        listed = [str(one) if isinstance(one, Integral) else one for one in unit_ids]
+        answer = self.call(data.Erasure, "POST", path_of(program, "erasures"), {"unit_ids": listed})
+        return self._awaited(program, answer) if wait else answer
+
+    def erase_file(self, program: str, rows: Rows, *, wait: bool = True) -> data.Erasure:
+        """The same for the `unit_id` column of a file or a DataFrame."""
+        with _opened(rows) as (file, media_type):
+            response = self.request("POST", path_of(program, "erasures", "file"), file, {"Content-Type": media_type})
+        answer = self.parse(data.Erasure, response)
+        return self._awaited(program, answer) if wait else answer
+
+    def prune(self, program: str, before: Day, *, dry_run: bool = False) -> data.Pruned:
+        """Delete the unit rows before a date for good. Results stay as they are."""
+        return self.call(data.Pruned, "POST", path_of(program, "prune"), {"before": as_day(before), "dry_run": dry_run})
+
+    def _awaited(self, program: str, answer: data.Erasure) -> data.Erasure:
+        if not answer.stale:
+            return answer
+        try:
+            _wait_for_results(self, program)
+        except Unavailable:
+            raise Unavailable(
+                f"Erasure {answer.id} is recorded and the server will keep at it, but it has not finished. "
+                f"Check the alerts of {program}."
+            ) from None
+        return self.read(data.Erasure, program, "erasures", answer.id)

@@ -1,9 +1,12 @@
-"""Everything the reducer needs to know about one period."""
+"""Everything the reducer needs to know about one period, and what it says of the rows it reduced."""
 
 from datetime import date, timedelta
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
 
 from analysis.adjustment import Formula
-from tuner.schemas.base import Output
+from tuner.schemas.base import Day, Input, Name, Note, Output
 from tuner.schemas.programs import ProgramSettings
 
 FORMAT = 1
@@ -53,6 +56,48 @@ class Plan(Output):
 
     def running_on(self, day: date) -> list[bool]:
         return [station.until is None or day <= station.until for station in self.stations]
+
+
+class Rules(Output):
+    """What unit rows are checked against."""
+
+    timezone: str
+    today: date
+    columns: tuple[str, ...]
+    segments: tuple[str, ...]
+    parameters: tuple[str, ...]
+    ripe_through: dict[str, date] = Field(description="The last complete day of each column that matures late.")
+    logged: tuple[tuple[str, date, date], ...] = Field(description="Whose bucket rows must carry, from and to when.")
+    has_holdback: bool
+
+
+class Order(Output):
+    """What the service publishes for reducing a period elsewhere."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    plan: Plan
+    rules: Rules
+    tombstones: bytes = Field(description="Of erased units, whose rows are left out.")
+    digest: str = Field(description="Names this plan. A reduction is taken only while it still holds.")
+
+
+class ReducedPart(Input):
+    date: Day
+    stream: str = Field(max_length=64)
+    rows: int = Field(ge=1, le=10**13)
+    fingerprint: str = Field(pattern="^[0-9a-f]{1,16}$")
+
+
+class Manifest(Input):
+    """What a reduction was made from."""
+
+    format: int
+    period: int
+    digest: str
+    levels: dict[Name, Annotated[tuple[Note, ...], Field(max_length=MOST_LEVELS)]]
+    parts: tuple[ReducedPart, ...]
+    """The baseline's days too."""
 
 
 def totals_and_metrics(settings: ProgramSettings) -> tuple[tuple[Total, ...], dict[str, Formula]]:

@@ -12,6 +12,7 @@ from tuner.clock import DAY
 from tuner.evidence.history import Measured, measured_in
 from tuner.evidence.situation import guardrails_of
 from tuner.ingest.parts import volumes
+from tuner.measure.reduced import lacking, receipts
 from tuner.programs.periods import waiting_edits
 from tuner.programs.state import Post, Program
 from tuner.schemas.evidence import Alert, Alerts
@@ -28,7 +29,7 @@ class Harm:
 
 
 def alerts(home: Home, program: Program) -> Alerts:
-    found = list(_of_program(program))
+    found = [*_of_program(program), *_outdated_reductions(home, program)]
     if measured := measured_in(home, program, None):
         of_data = [
             *_sample_ratio(measured),
@@ -81,6 +82,11 @@ def _of_program(program: Program) -> Iterator[Alert]:
         yield Alert(kind="pending_edit", parameter=name, message=message)
 
 
+def _outdated_reductions(home: Home, program: Program) -> Iterator[Alert]:
+    for number, lack in lacking(home, program).items():
+        yield Alert(kind="late_data", message=lack.advice(number), blocks=lack.misleads)
+
+
 def _sample_ratio(measured: Measured) -> Iterator[Alert]:
     window = measured.window
     for station in np.flatnonzero(window.uneven_on):
@@ -129,6 +135,8 @@ def _thin_days(home: Home, program: Program, measured: Measured) -> Iterator[Ale
     if measured.window.source == "summaries":  # a row there covers everyone, active or not
         return
     held = {day: rows for day, (source, rows) in volumes(home, program).items() if source != "summaries"}
+    if reduced := receipts(home, program).get(measured.period.number):
+        held |= {part.date: part.rows for part in reduced.manifest.parts if not part.stream}
     period, last = measured.period, date.fromordinal(measured.window.last_day)
     days = [period.starts_on + step * DAY for step in range(-28, (last - period.starts_on).days + 1)]
     usual, thin = usual_volume(np.array([held.get(day, 0) for day in days], float))

@@ -1,4 +1,4 @@
-"""What uploads of both kinds share, and the days of data that a program holds."""
+"""What uploads of every kind share, and the days of data that a program holds."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
 from sqlalchemy import func
 from sqlmodel import Session, col, select
 
@@ -17,11 +15,10 @@ from tuner.programs.records import Edit, editing, load
 from tuner.programs.state import Program
 from tuner.schemas.data import DataDay, DataDays, Upload
 from tuner.store.home import Home
-from tuner.store.tables import PartRow
-from tuner.tabular import Format
+from tuner.store.tables import PartRow, ProgramRow
 
 Parts = dict[date, list[PartRow]]
-EARLIEST = date(1970, 1, 1)
+ROWS, REDUCED = "observations", "reductions"
 
 
 def held_parts(session: Session, program: Program, first: date = date.min, last: date = date.max) -> Parts:
@@ -39,18 +36,38 @@ def files_by_stream(home: Home, parts: Sequence[PartRow]) -> list[list[Path]]:
     return [home.files.paths(name for part in parts if part.stream == one for name in part.files) for one in names]
 
 
-def refuse_rows(table: pa.Table, faulty: pa.ChunkedArray, format: Format, message: str) -> None:
-    """Name the first faulty row, if there is one. `message` is formatted with that row's columns."""
-    if count := pc.sum(faulty).as_py():
-        row = table.filter(faulty).slice(0, 1).to_pylist()[0]
-        others = f" {count - 1:,} more rows have this fault." if count > 1 else ""
-        raise InvalidInput(f"{format.place(row['row']).capitalize()}: {message.format_map(row)}{others}")
+def new_rows_file(home: Home, program: Program) -> Path:
+    """Named after its program, so that an erasure finds it even when no part lists it."""
+    path = home.files.new_data_file()
+    return path.with_name(f"{program.id}-{path.name}")
 
 
-def check_dates(table: pa.Table, program: Program, format: Format) -> None:
-    future = f"{{date}} is in the future; today is {program.today} in {program.settings.timezone}. Check the dates."
-    refuse_rows(table, pc.greater(table["date"], program.today), format, future)
-    refuse_rows(table, pc.less(table["date"], EARLIEST), format, f"{{date}} is before {EARLIEST}. Check the dates.")
+def unlisted_rows_files(home: Home, edit: Edit) -> list[Path]:
+    """Replaced, left by a crash, or being written. Whoever writes one checks under the lock that it is still there."""
+    parts = edit.session.exec(select(PartRow.files).where(PartRow.program_id == edit.row.id))
+    listed = {name for names in parts for name in names}
+    return [path for path in home.files.data.glob(f"{edit.row.id}-*") if path.name not in listed]
+
+
+def checkpoints_of(home: Home, program: Program) -> Path:
+    folder = home.files.checkpoints / str(program.id)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def require_unsealed(edit: Edit, days: Iterable[date], *, as_history: bool = False) -> None:
+    """Refuse a change that would have a sealed period measured again. Unit rows are also later periods' history."""
+    program, before = edit.program, edit.row.pruned_before
+    if before is None:
+        return
+    sealed = [program.period(int(number)) for number in edit.row.sealed]
+    through = max([before - DAY, *(program.ends_on(period) or date.min for period in sealed)])
+    for day in sorted(days):
+        if day <= through and (as_history or program.period_on(day) in sealed):
+            raise Conflict(
+                f"{day} can no longer change: rows before {before} were pruned, and results through {through} "
+                "cannot be worked out again without them. Leave out the days through that one."
+            )
 
 
 @contextmanager
@@ -124,11 +141,14 @@ def data_days(home: Home, program: Program) -> DataDays:
     """Every day from the first with data to the last, gaps included."""
     held = volumes(home, program)
     span = [min(held) + step * DAY for step in range((max(held) - min(held)).days + 1)] if held else []
+    with home.database.read() as session:
+        before = session.exec(select(col(ProgramRow.pruned_before)).where(ProgramRow.id == program.id)).one()
     days = []
     for day in sorted({*span, *program.excluded_days}):
         source, rows = held.get(day, (None, 0))
         number = period.number if (period := program.period_on(day)) else None
         fields = {"date": day, "period": number, "source": source, "rows": rows}
+        fields["pruned"] = source == ROWS and day < (before or day)
         days.append(DataDay.model_validate(fields | {"excluded": day in program.excluded_days}))
     return DataDays(days=days)
 
@@ -140,6 +160,7 @@ def set_excluded(home: Home, name: str, day: date, excluded: bool, actor: str, n
         if excluded and edit.program.period_on(day) is None:
             raise InvalidInput(f"{day} is before the first period, so it decides nothing. Delete it if it is wrong.")
         if excluded != (day in days):
+            require_unsealed(edit, [day])
             edit.row.excluded_days = sorted(one.isoformat() for one in days ^ {day})
             edit.row.stale = True
             edit.log("exclude day" if excluded else "include day", f"{day} {note}".strip())
@@ -147,11 +168,25 @@ def set_excluded(home: Home, name: str, day: date, excluded: bool, actor: str, n
     return data_days(home, load(home, name))
 
 
+def _require_whole_reductions(edit: Edit, doomed: Parts) -> None:
+    program = edit.program
+    for day in (min(doomed), max(doomed)):
+        if doomed[day][0].source == REDUCED and (period := program.period_on(day)):
+            days = held_parts(edit.session, program, period.starts_on, program.ends_on(period) or date.max)
+            if days.keys() - doomed.keys():
+                raise Conflict(
+                    f"Period {period.number} was reduced elsewhere as a whole, so a part of it cannot be deleted. "
+                    f"Delete {min(days)} to {max(days)}, or reduce it again without those days, using --replace."
+                )
+
+
 def delete_days(home: Home, name: str, first: date, last: date, actor: str) -> DataDays:
     with editing(home, name, actor) as edit:
         held = held_parts(edit.session, edit.program, first, last)
         if not held:
             raise NotFound(f"{name} holds no data from {first} to {last}. List its days to see what it has.")
+        require_unsealed(edit, [day for day, parts in held.items() if parts[0].source == ROWS], as_history=True)
+        _require_whole_reductions(edit, held)
         swap_parts(home, edit, [part for parts in held.values() for part in parts], [])
         edit.log("delete data", f"{len(held)} days from {min(held)} to {max(held)}")
         restated(edit, list(held))

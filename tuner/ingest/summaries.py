@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from allocation.hashing import BUCKETS
+from tuner.compute.checks import check_dates, refuse_rows
 from tuner.compute.rows import LARGEST_VALUE
 from tuner.errors import Conflict, InvalidInput, TooLarge
 from tuner.ingest import lagging
@@ -78,15 +79,15 @@ def _read(program: Program, path: Path, format: Format) -> pa.Table:
     twice = rows.group_by(KEYS).aggregate([("row", "min"), ("row", "max")]).rename_columns({"row_max": "row"})
     twice = twice.sort_by("row")
     clash = f"{_WHICH} is in the file twice, with other numbers. Send one row for each window, such as the latest."
-    shared.refuse_rows(twice, pc.not_equal(twice["row"], twice["row_min"]), format, clash)
+    refuse_rows(twice, pc.not_equal(twice["row"], twice["row_min"]), format, clash)
     return rows
 
 
 def _check(rows: pa.Table, program: Program, format: Format) -> None:
     def refuse(faulty: pa.ChunkedArray, message: str) -> None:
-        shared.refuse_rows(rows, faulty, format, message)
+        refuse_rows(rows, faulty, format, message)
 
-    shared.check_dates(rows, program, format)
+    check_dates(rows, program.today, program.settings.timezone, format)
     refuse(pc.greater(rows["since"], rows["date"]), "since, {since}, is after date, {date}. Swap them.")
     for name, fewest in (("mean", 1), ("sd", 2)):
         lacking = pc.and_(pc.is_null(rows[name]), pc.greater_equal(rows["units"], fewest))
@@ -117,6 +118,7 @@ def _check(rows: pa.Table, program: Program, format: Format) -> None:
 def _commit(home: Home, edit: Edit, sent: pa.Table, format: Format, mode: Mode, written: list[Path]) -> Upload:
     days = sorted(pc.unique(sent["date"]).to_pylist())
     shared.require_one_source(edit, SOURCE, days)
+    shared.require_unsealed(edit, days)
     listed = shared.held_parts(edit.session, edit.program, days[0], days[-1])
     parts = [part for day in days for part in listed.get(day, [])]
     held = read_stored(home, parts) if parts else sent.select([*KEYS, *NUMBERS]).slice(0, 0)

@@ -1,21 +1,18 @@
 """What each period's result should be computed from, and a digest of that for every day."""
 
 import hashlib
-from collections import Counter
 from dataclasses import dataclass
 from datetime import date
 
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
-from tuner.compute.plan import MOST_LEVELS, OTHER_LEVEL, Plan, PlannedStation, totals_and_metrics
-from tuner.compute.sketch import distinct_units
-from tuner.ingest.parts import Parts, held_parts
+from tuner.compute.piles import partitions_for, with_commonest_levels
+from tuner.compute.plan import Plan, PlannedStation, totals_and_metrics
+from tuner.ingest.parts import REDUCED, ROWS, Parts, held_parts
 from tuner.measure.repeats import drawn_on
 from tuner.programs.state import Period, Program
 from tuner.store.home import Home
-from tuner.store.tables import PartRow
-
-NUMBERS_IN_A_PARTITION = 24_000_000  # of a panel, which keeps the reducer's peak near 1 GB
+from tuner.store.tables import PartRow, ProgramRow
 
 
 @dataclass(frozen=True)
@@ -34,18 +31,46 @@ class Job:
         return self.digests[-1]
 
 
-def jobs_of(home: Home, session: Session, program: Program) -> dict[int, Job]:
-    """By period, for those that have stations and data."""
+@dataclass(frozen=True)
+class Holdings:
+    """A program's data, period by period."""
+
+    parts: Parts
+    days: dict[int, Parts]
+    salted_on: dict[int, date]
+    sealed: set[int]
+
+    def source(self, number: int) -> str | None:
+        return next((held[0].source for held in self.days[number].values()), None)
+
+    @property
+    def fixed(self) -> set[int]:
+        """The periods whose results the service cannot work out again: it has lost their rows, or never had them."""
+        return self.sealed | {number for number in self.days if self.source(number) == REDUCED}
+
+
+def holdings_of(home: Home, session: Session, program: Program) -> Holdings:
     parts = {day: used for day, held in held_parts(session, program).items() if (used := _usable(program, held))}
-    jobs = {}
-    salted_on = None
+    sealed = session.exec(select(col(ProgramRow.sealed)).where(ProgramRow.id == program.id)).one()
+    found = Holdings(parts, {}, {}, set(map(int, sealed)))
     for period in program.periods:
-        ends_on = program.ends_on(period) or date.max
-        days = {day: held for day, held in parts.items() if period.starts_on <= day <= ends_on}
-        salted_on = drawn_on(home, program, period, parts, days, salted_on)
-        if days and period.running:
-            jobs[period.number] = _job(program, plan_of(program, period, salted_on), parts, days)
-    return jobs
+        number, ends_on = period.number, program.ends_on(period) or date.max
+        days = found.days[number] = {day: held for day, held in parts.items() if period.starts_on <= day <= ends_on}
+        if number in found.sealed:
+            found.salted_on[number] = date.fromisoformat(sealed[str(number)])
+        else:
+            found.salted_on[number] = drawn_on(home, program, period, parts, days, found.salted_on.get(number - 1))
+    return found
+
+
+def jobs_of(program: Program, held: Holdings) -> dict[int, Job]:
+    """By period, for those that have stations and data, and are not fixed."""
+    fixed = held.fixed
+    return {
+        number: _job(program, plan_of(program, period, held.salted_on[number]), held.parts, days)
+        for number, days in held.days.items()
+        if days and (period := program.period(number)).running and number not in fixed
+    }
 
 
 def plan_of(program: Program, period: Period, salted_on: date) -> Plan:
@@ -81,11 +106,10 @@ def _job(program: Program, plan: Plan, parts: Parts, days: Parts) -> Job:
     history = {
         day: held
         for day, held in parts.items()
-        if plan.baseline_from <= day < plan.starts_on and held[0].source == source == "observations"
+        if plan.baseline_from <= day < plan.starts_on and held[0].source == source == ROWS and held[0].files
     }
     used = [part for held in (*history.values(), *days.values()) for part in held]
-    width = 2 * len(plan.totals) + len(plan.segments) + len(plan.stations) // 8 + 2
-    partitions = 1 << (distinct_units(part.sketch for part in used) * width // NUMBERS_IN_A_PARTITION).bit_length()
+    partitions = partitions_for(plan, used)
 
     # Pauses and exclusions enter on the days they touch, so that they do not undo the days before.
     lasting = plan.model_dump_json(exclude={"ends_on": True, "excluded": True, "stations": {"__all__": {"until"}}})
@@ -96,16 +120,4 @@ def _job(program: Program, plan: Plan, parts: Parts, days: Parts) -> Job:
         step = (day, [part.fingerprint for part in held], day in plan.excluded, plan.running_on(day))
         digest.update(repr(step).encode())
         digests.append(digest.hexdigest()[:32])
-
-    levels = {}
-    for segment in plan.segments:
-        counts: Counter[str] = Counter()
-        for part in used:
-            counts.update(part.levels.get(segment, {}))
-        levels[segment] = commonest_levels(counts)
-    return Job(plan.model_copy(update={"segments": levels}), source, history, days, partitions, digests)
-
-
-def commonest_levels(counts: Counter[str]) -> tuple[str, ...]:
-    ranked = sorted(counts.keys() - {OTHER_LEVEL}, key=lambda level: (-counts[level], level))
-    return tuple(ranked[:MOST_LEVELS])
+    return Job(with_commonest_levels(plan, used), source, history, days, partitions, digests)

@@ -1,44 +1,53 @@
 """Bring a program's results up to date. It is safe to run twice, to race, or to be killed."""
 
-from pathlib import Path
-
 from sqlalchemy import delete
 from sqlmodel import col
 
 from tuner.compute import codec
+from tuner.ingest.erasure import finish_erasures, unfinished_erasures
+from tuner.ingest.parts import checkpoints_of
 from tuner.measure import from_rows, from_summaries
-from tuner.measure.jobs import Job, jobs_of
+from tuner.measure.jobs import Job, holdings_of, jobs_of
 from tuner.measure.results import Result, Track, Window, load_piece, stored_inputs
 from tuner.measure.stages import with_stages
-from tuner.programs.records import SERVICE, Edit, editing, load_within
+from tuner.programs.records import SERVICE, Edit, editing, load, load_within
 from tuner.programs.state import Program
 from tuner.store.home import Home
 from tuner.store.tables import ResultRow
 
 
 def refresh(home: Home, name: str) -> None:
-    while True:
-        with home.database.read() as session:
-            program = load_within(home, session, name)
-            if not program.stale:
-                return
-            jobs, stored = jobs_of(home, session, program), stored_inputs(session, program.id)
-        due: list[Job | None] = [job for number, job in jobs.items() if stored.get(number) != job.inputs]
-        version = program.version
-        for job in due or [None]:
-            result = with_stages(_measure(home, program, job), job.plan) if job else None
-            with editing(home, name, SERVICE) as edit:
-                if edit.row.version != version:
-                    jobs = jobs_of(home, edit.session, edit.program)
-                version = edit.row.version + 1
-                if job and result and job.plan.period in jobs and job.inputs in jobs[job.plan.period].digests:
-                    publish(edit, job.plan.period, job.inputs, result)
-                _settle(edit, jobs)
-            # Only the latest period is likely to get another day.
-            _drop_checkpoints(home, program, keep=jobs[max(jobs)].digests if jobs else [])
+    while (program := load(home, name)).stale:
+        try:
+            _catch_up(home, program)
+        except FileNotFoundError:
+            # An erasure or a pruning on another thread takes files away at once, having listed what replaces them.
+            if load(home, name).version == program.version:
+                raise
 
 
-def publish(edit: Edit, period: int, inputs: str, result: Result) -> None:
+def _catch_up(home: Home, program: Program) -> None:
+    finish_erasures(home, program)
+    with home.database.read() as session:
+        program = load_within(home, session, program.name)
+        held, stored = holdings_of(home, session, program), stored_inputs(session, program.id)
+    jobs, version = jobs_of(program, held), program.version
+    due: list[Job | None] = [job for number, job in jobs.items() if stored.get(number) != job.inputs]
+    for job in due or [None]:
+        result = with_stages(_measure(home, program, job), job.plan) if job else None
+        with editing(home, program.name, SERVICE) as edit:
+            if edit.row.version != version:
+                held = holdings_of(home, edit.session, edit.program)
+                jobs = jobs_of(edit.program, held)
+            version = edit.row.version + 1
+            if job and result and job.plan.period in jobs and job.inputs in jobs[job.plan.period].digests:
+                publish(edit, job.plan.period, job.inputs, result)
+            _settle(edit, jobs, held.fixed)
+        # Only the latest period is likely to get another day.
+        _drop_checkpoints(home, program, keep=jobs[max(jobs)].digests if jobs else [])
+
+
+def publish(edit: Edit, period: int, inputs: str, result: Result) -> ResultRow:
     edit.session.exec(
         delete(ResultRow).where(col(ResultRow.program_id) == edit.row.id, col(ResultRow.period) == period)
     )
@@ -51,14 +60,16 @@ def publish(edit: Edit, period: int, inputs: str, result: Result) -> None:
         detail=codec.to_bytes(result.detail) if result.detail else None,
     )
     edit.session.add(row)
+    return row
 
 
-def _settle(edit: Edit, jobs: dict[int, Job]) -> None:
-    """Drop results whose data is gone, and say whether any is still behind."""
-    edit.session.exec(
-        delete(ResultRow).where(col(ResultRow.program_id) == edit.row.id, col(ResultRow.period).not_in(jobs))
-    )
-    edit.row.stale = stored_inputs(edit.session, edit.row.id) != {number: job.inputs for number, job in jobs.items()}
+def _settle(edit: Edit, jobs: dict[int, Job], fixed: set[int]) -> None:
+    """Drop results whose data is gone, and say whether any work is left."""
+    gone = col(ResultRow.period).not_in([*jobs, *fixed])
+    edit.session.exec(delete(ResultRow).where(col(ResultRow.program_id) == edit.row.id, gone))
+    stored = stored_inputs(edit.session, edit.row.id)
+    behind = any(stored.get(number) != job.inputs for number, job in jobs.items())
+    edit.row.stale = behind or bool(unfinished_erasures(edit.session, edit.program))
 
 
 def _measure(home: Home, program: Program, job: Job) -> Result:
@@ -72,18 +83,12 @@ def _measure(home: Home, program: Program, job: Job) -> Result:
             track = load_piece(session, program.id, job.plan.period, "track", Track)
             earlier = Result(window, track, None) if window and track else None
             done = job.digests.index(inputs) + 1
-    return from_rows.measure(home, job, _checkpoints(home, program), earlier, done)
-
-
-def _checkpoints(home: Home, program: Program) -> Path:
-    folder = home.files.checkpoints / str(program.id)
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    return from_rows.measure(home, job, checkpoints_of(home, program), earlier, done)
 
 
 def _drop_checkpoints(home: Home, program: Program, keep: list[str]) -> None:
     """All but the furthest along of those that the digests name."""
-    paths = list(_checkpoints(home, program).iterdir())
+    paths = list(checkpoints_of(home, program).iterdir())
     found = {path.name.partition("-")[0] for path in paths}
     furthest = next((digest for digest in reversed(keep) if digest in found), None)
     for path in paths:

@@ -26,14 +26,22 @@ def drawn_on(home: Home, program: Program, period: Period, parts: Parts, days: P
         return period.starts_on
     names = [post.parameter for post in period.running]
     columns = {BUCKET_PREFIX + name for name in names}
-    logged = [day for day, held in parts.items() if day < period.starts_on and columns & set(held[0].columns)]
+    logged = logged_before(period, parts)
     after = [part for held in list(days.values())[:DAYS_COMPARED] for part in held if columns & set(part.columns)]
-    if not logged or not after:  # nothing shows a reshuffle, so unless told otherwise, assume there was none
+    before = [
+        part for day in reversed(logged[-DAYS_COMPARED:]) for part in parts[day] if not part.stream and part.files
+    ]
+    if not before or not after:  # nothing shows a reshuffle, so unless told otherwise, assume there was none
         return period.starts_on if program.settings.reshuffle == "period" else previous or period.starts_on
-    before = [part for day in reversed(logged[-DAYS_COMPARED:]) for part in parts[day] if not part.stream]
     compared = (*names, *(part.fingerprint for part in (*before, *after)))
     repeat = home.remember(("repeat", program.id, period.number), compared, lambda: _repeat(home, names, before, after))
     return (previous or logged[0]) if repeat else period.starts_on
+
+
+def logged_before(period: Period, parts: Parts) -> list[date]:
+    """The earlier days whose rows carry a bucket of one of the period's stations."""
+    columns = {BUCKET_PREFIX + post.parameter for post in period.running}
+    return [day for day, held in parts.items() if day < period.starts_on and columns & set(held[0].columns)]
 
 
 def _repeat(home: Home, names: list[str], before: list[PartRow], after: list[PartRow]) -> bool:

@@ -5,9 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from tuner.schemas.base import Input, Note, Output
+from tuner.schemas.base import Day, Input, Note, Output
 
-Source = Literal["observations", "summaries"]
+Source = Literal["observations", "summaries", "reductions"]
+MOST_ERASED = 1_000_000  # in one request
 
 
 class Upload(Output):
@@ -31,7 +32,33 @@ class DataDay(Output):
     source: Source | None
     rows: int
     excluded: bool
+    pruned: bool = Field(description="Whether its unit rows have been pruned.")
 
 
 class DataDays(Output):
     days: list[DataDay]
+
+
+class UnitIds(Input):
+    unit_ids: list[str] = Field(min_length=1, max_length=MOST_ERASED)
+
+
+class Erasure(Output):
+    id: int
+    units: int = Field(description="Distinct ids in the request.")
+    rows: int = Field(description="Their rows removed so far.")
+    done: bool = Field(description="Whether their rows are gone from every file.")
+    stale: bool = False
+
+
+class Prune(Input):
+    before: Day
+    dry_run: bool = False
+
+
+class Pruned(Output):
+    days: int
+    rows: int
+    bytes: int
+    sealed: list[int] = Field(description="The periods whose results can no longer change.")
+    dry_run: bool

@@ -1,5 +1,47 @@
 """Reducing unit rows where they lie, and sending only Moments."""
 
-from fastapi import APIRouter
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated, Any
 
-router = APIRouter(tags=["reduce"])
+import anyio
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from tuner.compute import wire
+from tuner.compute.plan import Order
+from tuner.measure import from_reductions
+from tuner.schemas.data import Upload
+from tuner.web.access import LARGEST_ID, Ingesting
+from tuner.web.api.data import SLOW, worked_in
+
+router = APIRouter(prefix="/programs/{program}", tags=["reduce"])
+
+BODY: dict[str, Any] = {
+    "requestBody": {"required": True, "content": {wire.MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+}
+
+
+async def spooled(call: Ingesting, request: Request) -> AsyncIterator[Path]:
+    request.state.body_limit = min(call.home.settings.max_upload_bytes, wire.MOST_BYTES + wire.MOST_MANIFEST_BYTES)
+    path = call.home.files.new_scratch_file()
+    try:
+        async with await anyio.open_file(path, "wb") as file:
+            async for chunk in request.stream():
+                await file.write(chunk)
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+@router.get("/plan")
+def get_plan(call: Ingesting, period: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None) -> Order:
+    """What `tuner reduce` needs for a period, by default yesterday's."""
+    return from_reductions.order_for(call.home, call.name, period)
+
+
+@router.post("/reductions", openapi_extra=BODY, responses=SLOW)
+def send_reduction(
+    call: Ingesting, sent: Annotated[Path, Depends(spooled)], response: Response, mode: from_reductions.Mode = "new"
+) -> Upload:
+    """A whole period so far. One that lacks days of the one held needs `mode=replace`."""
+    return worked_in(call, response, from_reductions.receive(call.home, call.name, sent, mode, call.actor))

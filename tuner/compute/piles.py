@@ -1,0 +1,92 @@
+"""What is known of some unit rows without reading them again, and how they should be reduced."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from allocation import bulk
+from tuner.compute.plan import MOST_LEVELS, OTHER_LEVEL, Plan
+from tuner.compute.rows import KEY, UNKNOWN, text_keys
+from tuner.compute.sketch import distinct_units, merge_sketches, sketch_of
+
+LEVELS_COUNTED = 60
+NUMBERS_IN_A_PARTITION = 24_000_000  # of a panel, which keeps the reducer's peak near 1 GB
+_SECOND_HALF = np.uint64(2**32 - 1)
+
+
+class Described(Protocol):
+    levels: dict[str, dict[str, int]]
+    sketch: bytes
+
+
+@dataclass
+class Pile:
+    """The fields are those of a stored part."""
+
+    rows: int = 0
+    fingerprint: str = "0"
+    columns: list[str] = field(default_factory=list)
+    levels: dict[str, dict[str, int]] = field(default_factory=dict)
+    sketch: bytes = b""
+
+    @classmethod
+    def of(cls, rows: pa.Table, segments: Iterable[str]) -> Self:
+        columns = [name for name in rows.column_names if name not in (KEY, "unit_id")]
+        levels = {}
+        for segment in set(segments) & set(columns):
+            found = pc.value_counts(rows[segment].drop_null())
+            found = found.take(pc.array_sort_indices(found.field("counts"), order="descending")[:LEVELS_COUNTED])
+            levels[segment] = {one["values"]: one["counts"] for one in found.to_pylist()}
+        # A sketch outlives erasure and pruning, so it must not hold a whole key.
+        sketch = sketch_of(rows[KEY].to_numpy() | _SECOND_HALF)
+        return cls(rows.num_rows, _fingerprint(rows, columns), columns, levels, sketch)
+
+    def add(self, other: "Pile") -> None:
+        self.rows += other.rows
+        self.fingerprint = sum_of([self.fingerprint, other.fingerprint])
+        self.columns = other.columns
+        self.sketch = merge_sketches([self.sketch, other.sketch])
+        for segment, found in other.levels.items():
+            counts = Counter(self.levels.get(segment, {})) + Counter(found)
+            self.levels[segment] = dict(counts.most_common(LEVELS_COUNTED))
+
+
+def sum_of(fingerprints: Iterable[str]) -> str:
+    return f"{sum(int(one, 16) for one in fingerprints) % 2**64:x}"
+
+
+def partitions_for(plan: Plan, piles: Sequence[Described]) -> int:
+    width = 2 * len(plan.totals) + len(plan.segments) + len(plan.stations) // 8 + 2
+    return 1 << (distinct_units(pile.sketch for pile in piles) * width // NUMBERS_IN_A_PARTITION).bit_length()
+
+
+def with_commonest_levels(plan: Plan, piles: Sequence[Described]) -> Plan:
+    levels = {}
+    for segment in plan.segments:
+        counts: Counter[str] = Counter()
+        for pile in piles:
+            counts.update(pile.levels.get(segment, {}))
+        ranked = sorted((-rows, level) for level, rows in counts.items() if level != OTHER_LEVEL)
+        levels[segment] = tuple(level for _, level in ranked[:MOST_LEVELS])
+    return plan.model_copy(update={"segments": levels})
+
+
+def _fingerprint(rows: pa.Table, names: list[str]) -> str:
+    """A sum of row hashes, so order does not matter. A blank is the same as an absent column."""
+    state = rows[KEY].to_numpy().copy()
+    for name, salt in zip(names, bulk.keys(bulk.Ids.of(names)), strict=True):
+        if rows[name].type == pa.string():
+            bits = text_keys(rows[name])
+            told = bits != 0
+        elif rows[name].type == pa.uint8():
+            bits = rows[name].to_numpy().astype(np.uint64)
+            told = bits != UNKNOWN
+        else:
+            bits, told = rows[name].to_numpy().view(np.uint64), np.True_
+        state += bulk.scramble(bits ^ salt) * told
+    return f"{bulk.scramble(state).sum():x}"

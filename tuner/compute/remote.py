@@ -1,0 +1,140 @@
+"""Reducing a period's files away from the service, in two passes: files to sorted pieces, then a partition at a time.
+
+This machine and Spark differ only in how pieces get from the first pass to the second.
+"""
+
+import functools
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+
+from analysis.moments import Moments
+from tuner.compute import wire
+from tuner.compute.checks import MAIN, read_streams, require_filled
+from tuner.compute.panel import Panel
+from tuner.compute.piles import Pile, partitions_for, with_commonest_levels
+from tuner.compute.plan import FORMAT, Manifest, Order, Plan, ReducedPart
+from tuner.compute.reduce import Reduction, reduce_partition
+from tuner.compute.rows import read_day, write_rows
+from tuner.compute.sources import SourceFile
+from tuner.compute.tombstones import Erased
+from tuner.errors import InvalidInput, TooLarge
+from tuner.tabular import Format, Limits
+
+Piece = tuple[date, str, pa.Table]
+"""Some rows of one day and stream, in key order."""
+Shelf = dict[date, dict[str, list[Path]]]
+FEWEST_UNITS_IN_A_LEVEL = 30
+_ANY_SIZE = Limits(size=sys.maxsize)  # these are the team's own files, on its own machines
+
+
+@dataclass
+class Survey:
+    """What the first pass learns."""
+
+    piles: dict[tuple[date, str], Pile] = field(default_factory=dict)
+    filled: Counter[tuple[date, str]] = field(default_factory=Counter)
+    """The rows that have a lagging column beside their main ones."""
+
+    def merge(self, other: "Survey") -> "Survey":
+        for key, pile in other.piles.items():
+            self.piles.setdefault(key, Pile()).add(pile)
+        self.filled.update(other.filled)
+        return self
+
+    def settle(self, order: Order) -> tuple[Plan, int]:
+        """The plan with its segments' levels, and the number of partitions."""
+        plan = order.plan
+        counts = {day: pile.rows for (day, stream), pile in self.piles.items() if stream == MAIN}
+        require_filled(self.filled, counts)
+        if not (days := sum(day >= plan.starts_on for day in counts)):
+            raise InvalidInput(
+                f"The files have no rows for period {plan.period}, which runs from {plan.starts_on} to "
+                f"{plan.ends_on or 'today'}. Check the path, or choose another period with --period."
+            )
+        piles = [pile for (day, _), pile in self.piles.items() if day in counts]
+        plan = with_commonest_levels(plan, piles)
+        wire.blank(plan, days)
+        return plan, partitions_for(plan, piles)
+
+
+def reduce_here(order: Order, files: Sequence[SourceFile]) -> tuple[Manifest, Reduction]:
+    survey = Survey()
+    with tempfile.TemporaryDirectory(prefix="tuner-reduce-") as folder:
+        shelf = shelve((piece for file in files for piece in read_pieces(order, file, survey)), Path(folder))
+        plan, partitions = survey.settle(order)
+        reductions = (reduce_shelf(plan, shelf, partition, partitions) for partition in range(partitions))
+        return finish(order, plan, survey, functools.reduce(Reduction.merge, reductions))
+
+
+def read_pieces(order: Order, file: SourceFile, survey: Survey) -> Iterator[Piece]:
+    """The rows of one file that the period needs. The file enters the survey once it is read to its end."""
+    plan, found = order.plan, Survey()
+    erased = _erased(order.tombstones, plan.holdback_salt)
+    try:
+        with file.on_disk() as path:
+            format = Format.of_path(path)
+            for day, stream, rows in read_streams(order.rules, path, format, Counter(), _ANY_SIZE, file.given):
+                if plan.baseline_from <= day <= (plan.ends_on or day) and len(rows := erased.removed_from(rows)):
+                    found.piles.setdefault((day, stream), Pile()).add(Pile.of(rows, plan.segments))
+                    yield day, stream, rows
+    except (InvalidInput, TooLarge) as error:
+        if not str(error).startswith("The file has no data rows"):  # a job writes such a file for an idle task
+            raise type(error)(f"{file.path}: {error}") from None
+    found.filled.update({key: pile.rows for key, pile in found.piles.items() if (key[0], MAIN) in found.piles})
+    survey.merge(found)
+
+
+_erased = functools.lru_cache(maxsize=1)(Erased)
+
+
+def shelve(pieces: Iterable[Piece], folder: Path) -> Shelf:
+    shelf: Shelf = defaultdict(lambda: defaultdict(list))
+    for number, (day, stream, rows) in enumerate(pieces):
+        shelf[day][stream].append(path := folder / f"{number}.parquet")
+        write_rows(rows, path)
+    return shelf
+
+
+def reduce_shelf(plan: Plan, shelf: Shelf, partition: int, partitions: int) -> Reduction:
+    """A lagging column waits for its day's main rows."""
+    days = (
+        (day, read_day([streams[name] for name in sorted(streams)], partition, partitions))
+        for day, streams in sorted(shelf.items())
+        if MAIN in streams
+    )
+    return reduce_partition(plan, Panel.blank(plan), days)
+
+
+def finish(order: Order, plan: Plan, survey: Survey, reduction: Reduction) -> tuple[Manifest, Reduction]:
+    """All that leaves the team's side."""
+    levels, segments = {}, []
+    for (name, named), moments in zip(plan.segments.items(), reduction.latest.segments, strict=True):
+        levels[name], folded = _without_small_levels(named, moments)
+        segments.append(folded)
+    parts = tuple(
+        ReducedPart(date=day, stream=stream, rows=pile.rows, fingerprint=pile.fingerprint)
+        for (day, stream), pile in sorted(survey.piles.items())
+        if (day, MAIN) in survey.piles
+    )
+    manifest = Manifest(format=FORMAT, period=plan.period, digest=order.digest, levels=levels, parts=parts)
+    return manifest, replace(reduction, latest=replace(reduction.latest, segments=segments))
+
+
+def _without_small_levels(levels: tuple[str, ...], moments: Moments) -> tuple[tuple[str, ...], Moments]:
+    """A level of a few units would name them and give their values away, and so would a small remainder."""
+    units = moments.count[:, 0].sum(axis=-1)
+    other, kept = moments[-1], []
+    for place in units[:-1].argsort(kind="stable"):
+        if units[place] < FEWEST_UNITS_IN_A_LEVEL or 0 < other.count[0].sum() < FEWEST_UNITS_IN_A_LEVEL:
+            other = other.merge(moments[place])
+        else:
+            kept.append(place)
+    kept.sort()
+    return tuple(levels[place] for place in kept), Moments.stack([*(moments[place] for place in kept), other])

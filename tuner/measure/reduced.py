@@ -1,0 +1,69 @@
+"""What each reduced period was made from, and what it lacks by now. Only its team can bring it up to date."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from sqlmodel import Session, col, select
+
+from tuner.compute.plan import Manifest, Plan
+from tuner.measure.jobs import plan_of
+from tuner.programs.state import Program
+from tuner.schemas.base import Output
+from tuner.store.home import Home
+from tuner.store.tables import ResultRow
+
+
+class Receipt(Output):
+    plan: Plan
+    manifest: Manifest
+
+
+@dataclass(frozen=True)
+class Lack:
+    cause: str
+    misleads: bool
+
+    def advice(self, number: int) -> str:
+        return f"Period {number} was reduced before {self.cause}. Run `tuner reduce --period {number}` again."
+
+
+def receipts(home: Home, program: Program) -> dict[int, Receipt]:
+    def read() -> dict[int, Receipt]:
+        with home.database.read() as session:
+            return receipts_within(session, program)
+
+    return home.remember(("receipts", program.id), program.version, read)
+
+
+def receipts_within(session: Session, program: Program) -> dict[int, Receipt]:
+    query = select(col(ResultRow.period), col(ResultRow.manifest)).where(ResultRow.program_id == program.id)
+    return {number: Receipt.model_validate(kept) for number, kept in sorted(session.exec(query)) if kept}
+
+
+def lacking(home: Home, program: Program) -> dict[int, Lack]:
+    found = receipts(home, program)
+    return {number: lack for number, receipt in found.items() if (lack := _lack(program, receipt, max(found)))}
+
+
+def _lack(program: Program, receipt: Receipt, latest: int) -> Lack | None:
+    then = receipt.plan
+    now = plan_of(program, program.period(then.period), then.salted_on)
+    days = [part.date for part in receipt.manifest.parts if part.date >= then.starts_on]
+    if differing := (set(then.excluded) ^ set(now.excluded)).intersection(days):
+        day = min(differing)
+        return Lack(f"{day} was {'excluded' if day in now.excluded else 'included again'}", misleads=True)
+    if then.running_on(days[-1]) != now.running_on(days[-1]):
+        return Lack(f"a station was paused on {days[-1]}", misleads=True)
+    # Old periods' files may be long gone, so only the latest two are asked for again.
+    current = now.ends_on is None or now.ends_on >= (program.data_through or date.min)
+    if current and (then.totals, then.metrics, then.segments) != (now.totals, now.metrics, now.segments):
+        shared = then.metrics.keys() & now.metrics.keys()
+        return Lack("the metrics or segments changed", any(_terms(then, one) != _terms(now, one) for one in shared))
+    if then.period == latest - 1 and now.ends_on and days[-1] < now.ends_on:
+        return Lack(f"its last day, {now.ends_on}, was in", misleads=False)
+    return None
+
+
+def _terms(plan: Plan, metric: str) -> list[object]:
+    formula = plan.metrics[metric]
+    return [plan.totals[place] for place in (formula.numerator, formula.denominator) if place is not None]
