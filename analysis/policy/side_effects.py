@@ -16,7 +16,7 @@ from analysis.policy.shapes import wiggles
 
 OWN = np.column_stack([KNOTS, 0.15 * wiggles(0.35)])
 DRIFT = 0.03
-WIDEN = 1.3
+WIDEN = 1.4
 """Moves seek out wherever this model understates harm, month after month, so its errors are widened."""
 
 
