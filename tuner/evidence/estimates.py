@@ -10,7 +10,7 @@ from analysis.reference import share_kept, share_significant, towards_original
 from analysis.shrinkage import Posterior, fit_prior, known, q_values
 from tuner.evidence.classes import Classes, raw_effects
 from tuner.evidence.effects import as_estimates, effect_fields, finite, shrunk_fields
-from tuner.evidence.history import Measured, measured_in
+from tuner.evidence.history import Measured, measured_in, slot_of
 from tuner.programs.state import Program
 from tuner.schemas import evidence as api
 from tuner.schemas.judging import EffectKind
@@ -44,7 +44,7 @@ def estimates(home: Home, program: Program, period: int | None = None) -> api.Es
         adjusted=measured.window.adjusted,
         notes=_notes(measured),
         estimates=home.remember(
-            ("estimates", program.id, measured.period.number), classes.version, lambda: _rows(classes)
+            ("estimates", slot_of(home, program, measured)), classes.version, lambda: _rows(classes)
         ),
     )
 

@@ -169,6 +169,11 @@ def measured_in(home: Home, program: Program, number: int | None) -> Measured | 
     return next((one for one in found if one.period.number == program.period(number).number), None)
 
 
+def slot_of(home: Home, program: Program, measured: Measured) -> tuple[int, bool]:
+    """Where to remember a period's bulky answers. Past periods share a place, so browsing them fills no memory."""
+    return program.id, measured.period.number == history(home, program)[-1].period.number
+
+
 def piece_of(
     home: Home, program: Program, measured: Measured, piece: Literal["track", "detail"], kind: type[T]
 ) -> T | None:

@@ -1,27 +1,36 @@
 """The trajectory matrix: every station's paths on every metric, along one calendar."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 
 import numpy as np
 
 from allocation.hashing import BUCKETS
-from analysis.arrays import Floats
+from analysis.arrays import Floats, Ints
 from tuner.evidence.estimates import why_none
-from tuner.evidence.history import Measured, history, require_metric
-from tuner.evidence.trajectories import Paths, paths
+from tuner.evidence.history import Measured, history, piece_of, require_metric
+from tuner.evidence.trajectories import excluded_on, running_on, series
+from tuner.measure.results import Track
 from tuner.programs.state import Program
 from tuner.schemas import plots as api
 from tuner.schemas.programs import OBJECTIVE
 from tuner.store.home import Home
 
-SERIES = {
-    ("daily", "effects"): ("effect", "se"),
-    ("daily", "levels"): ("mean",),
-    ("cumulative", "effects"): ("cumulative_effect", "cumulative_se"),
-    ("cumulative", "levels"): ("cumulative_mean",),
-}
+
+@dataclass(frozen=True)
+class Paths:
+    """One period's T days, either daily or cumulative. NaN once a station is paused."""
+
+    days: Ints
+    parameters: list[str]
+    metrics: list[str]
+    levels: Floats
+    """[1, T, P, 3, M]"""
+    effects: Floats
+    """[2, T, P, 2, M]: low's and high's effects, and their errors."""
+
+
 Shown = list[tuple[Measured, Paths]]
 
 
@@ -41,18 +50,21 @@ def matrix(home: Home, program: Program, view: api.MatrixView) -> api.Matrix:
 def _shown(home: Home, program: Program, view: api.MatrixView) -> Shown:
     """Paths are kept period by period, so a new day costs only its own period."""
 
-    def load(number: int) -> Paths | None:
-        found = next(paths(home, program, period=number), None)
-        if found is None or not len(found.days):
+    def load(one: Measured) -> Paths | None:
+        track = piece_of(home, program, one, "track", Track) if one.parameters else None
+        if track is None or not len(track.days):
             return None
-        stopped = np.where(found.running, 0.0, np.nan)[..., None, None]
-        return replace(found, series={name: found.series[name] + stopped for both in SERIES.values() for name in both})
+        stored = track.alone if view.span == "daily" else track.so_far
+        _, mean, effect, se = series(one, stored, list(range(len(one.parameters))))
+        stopped, shown = np.where(running_on(one, track.days), 0.0, np.nan)[..., None, None], len(one.shown)
+        levels, effects = mean[None, ..., :shown], np.stack([effect[..., ::2, :shown], se[..., ::2, :shown]])
+        return Paths(track.days, one.parameters, one.names[:shown], levels + stopped, effects + stopped)
 
     require_metric(program, view.metric or None)
     shown = []
     for one in history(home, program)[-view.periods :]:
-        number, version = one.period.number, (one.inputs, one.period, one.metrics)
-        if found := home.remember(("paths", program.id, number), version, partial(load, number)):
+        slot, version = ("paths", program.id, one.period.number, view.span), (one.inputs, one.period, one.metrics)
+        if found := home.remember(slot, version, partial(load, one)):
             shown.append((one, found))
     return shown
 
@@ -72,20 +84,21 @@ def _frame(home: Home, program: Program, view: api.MatrixView, shown: Shown) -> 
         excluded=sorted(program.excluded_days.intersection(dates)),
         metrics=[metric for metric in metrics if metric != OBJECTIVE or view.show == "effects"],
         reach=home.remember(
-            ("reach", program.id, view.span, len(shown)), program.version, lambda: _reach(shown, metrics, view.span)
+            ("reach", program.id, view.span, len(shown)), program.version, lambda: _reach(program, shown, metrics)
         ),
     )
 
 
-def _reach(shown: Shown, metrics: list[str], span: str) -> dict[str, float]:
+def _reach(program: Program, shown: Shown, metrics: list[str]) -> dict[str, float]:
     """The largest, over stations and periods, of the 95th percentile of |effect| + se on days that decide.
 
     A period's noisy first days would otherwise set the scale, and flatten everything after them.
     """
     reach = dict.fromkeys(metrics, 0.0)
-    for _, one in shown:
-        deciding = ~one.excluded if one.burn_in.all() else ~one.excluded & ~one.burn_in
-        effect, se = (one.series[name][deciding] for name in SERIES[span, "effects"])
+    for measured, one in shown:
+        excluded, burn_in = excluded_on(program, one.days), one.days < measured.period.measured_from.toordinal()
+        deciding = ~excluded if burn_in.all() else ~excluded & ~burn_in
+        effect, se = one.effects[:, deciding]
         if deciding.any():
             sizes = np.quantile(np.nan_to_num(np.abs(effect) + se), 0.95, axis=0).max(axis=(0, 1))
             reach |= {name: max(reach[name], float(size)) for name, size in zip(one.metrics, sizes, strict=True)}
@@ -93,15 +106,17 @@ def _reach(shown: Shown, metrics: list[str], span: str) -> dict[str, float]:
 
 
 def _cell(shown: Shown, shared: api.Frame, view: api.MatrixView, parameter: str, metric: str) -> api.Cell:
-    names = SERIES[view.span, view.show]
-    numbers = np.full((len(names), len(shared.dates), len(BUCKETS)), np.nan)
+    effects = view.show == "effects"
+    buckets = BUCKETS[::2] if effects else BUCKETS
+    numbers = np.full((1 + effects, len(shared.dates), len(buckets)), np.nan)
     ran = [(measured, one) for measured, one in shown if parameter in one.parameters and metric in one.metrics]
     for _, one in ran:
         station, column = one.parameters.index(parameter), one.metrics.index(metric)
-        numbers[:, one.days - shared.dates[0].toordinal()] = [one.series[name][:, station, :, column] for name in names]
+        paths = one.effects if effects else one.levels
+        numbers[:, one.days - shared.dates[0].toordinal()] = paths[:, :, station, :, column]
     lines = {
-        bucket: api.Line(y=_listed(numbers[0, :, i]), se=_listed(numbers[1, :, i]) if len(names) > 1 else None)
-        for i, bucket in enumerate(BUCKETS)
+        bucket: api.Line(y=_listed(numbers[0, :, i]), se=_listed(numbers[1, :, i]) if effects else None)
+        for i, bucket in enumerate(buckets)
         if np.isfinite(numbers[0, :, i]).any()
     }
     return api.Cell(

@@ -43,8 +43,11 @@ def _of_program(home: Home, program: Program) -> api.ProgramReturn:
 
 
 def _timeline(home: Home, program: Program, metric: str) -> Timeline:
-    version = (program.version, program.today)
-    return home.remember(("timeline", program.id, metric), version, lambda: Timeline(home, program, metric))
+    """They are remembered together: one left over from an older version would keep that whole posterior alive."""
+    made = home.remember(("timelines", program.id), (program.version, program.today), dict[str, Timeline])
+    if metric not in made:
+        made[metric] = Timeline(home, program, metric)
+    return made[metric]
 
 
 def _gain(timeline: Timeline, values: tuple[float, ...], naive: float) -> api.StationGain:

@@ -19,7 +19,7 @@ from tuner.errors import NotFound
 from tuner.evidence.classes import Classes
 from tuner.evidence.effects import finite
 from tuner.evidence.estimates import estimates, why_none
-from tuner.evidence.history import Measured, measured_in, piece_of, require_metric
+from tuner.evidence.history import Measured, measured_in, piece_of, require_metric, slot_of
 from tuner.measure.results import Detail, Segment
 from tuner.programs.state import Program
 from tuner.schemas import judging as api
@@ -59,7 +59,7 @@ def breakdown(
     parts: list[Breakdown] = []
     if measured and declared:
         version, make = Classes.up_to(home, program, measured).version, partial(_parts, home, program, measured, metric)
-        found = home.remember(("segments", program.id, measured.period.number, metric), version, make)
+        found = home.remember(("segments", slot_of(home, program, measured), metric), version, make)
         parts = [part for name, part in found if name in declared and segment in (None, name)]
     rows = pa.concat_tables([COLUMNS.empty_table(), *(part.rows for part in parts)])
     if parameter is not None:

@@ -1,8 +1,12 @@
-"""Every bucket's path through time, day by day and cumulatively."""
+"""Every bucket's path through time, day by day and cumulatively.
 
-from collections.abc import Iterator
+Shapes: T days, P stations and M metrics, of those asked for.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -16,97 +20,113 @@ from tuner.programs.state import Program
 from tuner.schemas.evidence import TrajectoryRow
 from tuner.store.home import Home
 
-SERIES = ("units", "mean", "effect", "se", "cumulative_mean", "cumulative_effect", "cumulative_se")
+SERIES = ("mean", "effect", "se", "cumulative_mean", "cumulative_effect", "cumulative_se")
 
 
 @dataclass(frozen=True)
-class Paths:
-    """One period, for the stations and metrics asked for."""
+class _Days:
+    """Of a Track, whose readings are then never decoded."""
 
-    period: int
+    days: Ints
+
+
+@dataclass(frozen=True)
+class Part:
+    """One period's rows. They can be counted without being worked out."""
+
+    measured: Measured
+    stations: list[int]
+    metrics: list[int]
     days: Ints
     """[T] ordinals."""
-    parameters: list[str]
-    metrics: list[str]
-    values: Floats
-    """[P, 3]"""
-    series: dict[str, Floats]
-    """Each of `SERIES` as [T, P, 3, M]. Current has no effect, and the objective no mean."""
-    running: Flags
-    """[T, P]"""
-    burn_in: Flags
-    excluded: Flags
+
+    @cached_property
+    def running(self) -> Flags:
+        """[T, P]"""
+        return running_on(self.measured, self.days)[:, self.stations]
+
+    @property
+    def size(self) -> int:
+        return int(self.running.sum()) * len(BUCKETS) * len(self.metrics)
 
 
-def paths(
-    home: Home,
-    program: Program,
-    parameter: str | None = None,
-    metric: str | None = None,
-    period: int | None = None,
-) -> Iterator[Paths]:
+def parts(
+    home: Home, program: Program, parameter: str | None = None, metric: str | None = None, period: int | None = None
+) -> list[Part]:
+    def days_of(measured: Measured) -> _Days | None:
+        slot = ("days", program.id, measured.period.number)
+        return home.remember(slot, measured.inputs, lambda: piece_of(home, program, measured, "track", _Days))
+
     require_metric(program, metric)
     parameter = parameter and program.parameter(parameter).name
     period = period and program.period(period).number
+    found = []
     for measured in history(home, program):
         stations = [place for place, name in enumerate(measured.parameters) if parameter in (None, name)]
         metrics = [place for place in measured.shown if metric in (None, measured.names[place])]
-        wanted = period in (None, measured.period.number) and stations and metrics
-        if wanted and (track := piece_of(home, program, measured, "track", Track)):
-            yield _paths(program, measured, track, stations, metrics)
+        if period in (None, measured.period.number) and stations and metrics and (held := days_of(measured)):
+            found.append(Part(measured, stations, metrics, held.days))
+    return found
 
 
-def page(found: Iterator[Paths], offset: int = 0, limit: int | None = None) -> tuple[pa.Table, int]:
-    """Some rows, in order of date, parameter, bucket and metric; and how many there are in all."""
-    tables, total = [], 0
-    for one in found:
-        cells = np.flatnonzero(np.broadcast_to(one.running[:, :, None, None], one.series["units"].shape))
-        chosen = cells[max(offset - total, 0) : None if limit is None else max(offset + limit - total, 0)]
-        tables.append(_table(one, chosen))
-        total += len(cells)
-    empty = pa.table({name: pa.nulls(0) for name in TrajectoryRow.model_fields})
-    return pa.concat_tables(tables) if tables else empty, total
+def tables(
+    home: Home, program: Program, found: Sequence[Part], offset: int = 0, limit: int | None = None
+) -> Iterator[pa.Table]:
+    """Some rows, a period at a time, in order of date, parameter, bucket and metric. There is always one table."""
+    before, empty = 0, True
+    for part in found:
+        rows = range(part.size)[max(offset - before, 0) : None if limit is None else max(offset + limit - before, 0)]
+        before += part.size
+        if rows and (track := piece_of(home, program, part.measured, "track", Track)):
+            empty = False
+            yield _table(program, part, track, rows)
+    if empty:
+        yield pa.table({name: pa.nulls(0) for name in TrajectoryRow.model_fields})
 
 
-def _paths(program: Program, measured: Measured, track: Track, stations: list[int], metrics: list[int]) -> Paths:
-    def series(stored: Readings) -> list[Floats]:
-        readings = stored.of_stations(stations).of_metrics(measured.places)
-        sides = measured.contrast(readings, stations).sides
-        blank = np.full_like(readings.raw[..., :1], np.nan)
-        units = np.concatenate([readings.units.max(axis=-1, keepdims=True), readings.units], axis=-1)
-        effect, se = (np.insert(side.swapaxes(-1, -2), 1, np.nan, axis=-2) for side in (sides.estimate, sides.se))
-        return [array[..., metrics] for array in (units, np.concatenate([blank, readings.raw], axis=-1), effect, se)]
+def running_on(measured: Measured, days: Ints) -> Flags:
+    """[T, P]"""
+    return days[:, None] <= [(post.until or date.max).toordinal() for post in measured.period.running]
 
-    (units, *alone), (all_units, *so_far) = series(track.alone), series(track.so_far)
-    posts = [measured.period.running[station] for station in stations]
-    return Paths(
-        period=measured.period.number,
-        days=track.days,
-        parameters=[post.parameter for post in posts],
-        metrics=[measured.names[metric] for metric in metrics],
-        values=measured.values[stations],
-        series=dict(zip(SERIES, [np.where(units > 0, units, all_units), *alone, *so_far], strict=True)),
-        running=track.days[:, None] <= [(post.until or date.max).toordinal() for post in posts],
-        burn_in=track.days < measured.period.measured_from.toordinal(),
-        excluded=np.isin(track.days, [day.toordinal() for day in program.excluded_days]),
+
+def excluded_on(program: Program, days: Ints) -> Flags:
+    return np.isin(days, [day.toordinal() for day in program.excluded_days])
+
+
+def series(measured: Measured, stored: Readings, stations: list[int]) -> list[Floats]:
+    """Units, mean, effect and its error, each [T, P, 3, 1 + M]. Current has no effect, and the objective no mean."""
+    readings = stored.of_stations(stations).of_metrics(measured.places)
+    sides = measured.contrast(readings, stations).sides
+    blank = np.full_like(readings.raw[..., :1], np.nan)
+    units = np.concatenate([readings.units.max(axis=-1, keepdims=True), readings.units], axis=-1)
+    effect, se = (np.insert(side.swapaxes(-1, -2), 1, np.nan, axis=-2) for side in (sides.estimate, sides.se))
+    return [units, np.concatenate([blank, readings.raw], axis=-1), effect, se]
+
+
+def _table(program: Program, part: Part, track: Track, rows: range) -> pa.Table:
+    measured, days = part.measured, track.days
+    # The days are the track's own, in case new data was published since they were counted.
+    running = np.argwhere(running_on(measured, days)[:, part.stations])
+    rows = range(len(running) * len(BUCKETS) * len(part.metrics))[rows.start : rows.stop]
+    shape = (len(running), len(BUCKETS), len(part.metrics))
+    which, bucket, metric = np.unravel_index(np.arange(rows.start, rows.stop), shape)
+    (day, station), metric = running[which].T, np.take(part.metrics, metric)
+    span = slice(day.min(initial=len(days) - 1), day.max(initial=0) + 1)
+    (units, *alone), (all_units, *so_far) = (
+        [array[day - span.start, station, bucket, metric] for array in series(measured, stored[span], part.stations)]
+        for stored in (track.alone, track.so_far)
     )
-
-
-def _table(one: Paths, cells: Ints) -> pa.Table:
-    day, station, bucket, metric = np.unravel_index(cells, one.series["units"].shape)
-    numbers = {
-        name: pa.array(array[day, station, bucket, metric], from_pandas=True) for name, array in one.series.items()
-    }
+    station = np.take(part.stations, station)
     columns = {
-        "date": pa.array([date.fromordinal(ordinal) for ordinal in one.days]).take(day),
-        "period": np.full(len(cells), one.period),
-        "parameter": pa.array(one.parameters).take(station),
+        "date": pa.array([date.fromordinal(ordinal) for ordinal in days]).take(day),
+        "period": np.full(len(rows), measured.period.number),
+        "parameter": pa.array(measured.parameters).take(station),
         "bucket": pa.array(BUCKETS).take(bucket),
-        "value": one.values[station, bucket],
-        "metric": pa.array(one.metrics).take(metric),
-        **numbers,
-        "units": numbers["units"].cast(pa.int64()),
-        "burn_in": one.burn_in[day],
-        "excluded": one.excluded[day],
+        "value": measured.values[station, bucket],
+        "metric": pa.array(measured.names).take(metric),
+        "units": pa.array(np.where(units > 0, units, all_units), from_pandas=True).cast(pa.int64()),
+        **{name: pa.array(array, from_pandas=True) for name, array in zip(SERIES, [*alone, *so_far], strict=True)},
+        "burn_in": (days < measured.period.measured_from.toordinal())[day],
+        "excluded": excluded_on(program, days)[day],
     }
     return pa.table(columns)

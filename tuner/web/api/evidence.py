@@ -1,8 +1,12 @@
 """Reading the evidence."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated
 
+import pyarrow as pa
 from fastapi import APIRouter, Header, Query, Response
+from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
 from tuner.evidence import alerts, estimates, interactions, settling, trajectories
@@ -17,6 +21,14 @@ router = APIRouter(prefix="/programs/{program}", tags=["evidence"])
 PAGE = 10_000
 Period = Annotated[int | None, Query(ge=1, le=LARGEST_ID)]
 Offset = Annotated[int, Query(ge=0, le=LARGEST_ID)]
+
+
+def csv_stream(tables: Iterator[pa.Table], name: str) -> Response:
+    """One file under one header, with only one of its tables in memory at a time."""
+    first = csv_response(next(tables), name)
+    del first.headers["content-length"]
+    rest = (bytes(csv_response(table, name).body).partition(b"\n")[2] for table in tables)
+    return StreamingResponse(chain([first.body], rest), headers=first.headers)
 
 
 @router.get("/estimates")
@@ -35,10 +47,12 @@ def get_trajectories(
     limit: Annotated[int | None, Query(ge=1, le=200_000, description=f"{PAGE:,} rows of JSON, or all of CSV.")] = None,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
-    found = trajectories.paths(call.home, call.program, parameter or None, metric or None, period)
+    found = trajectories.parts(call.home, call.program, parameter or None, metric or None, period)
     if "text/csv" in accept:
-        return csv_response(trajectories.page(found, offset, limit)[0], f"{call.name}-trajectories")
-    rows, total = trajectories.page(found, offset, limit or PAGE)
+        tables = trajectories.tables(call.home, call.program, found, offset, limit)
+        return csv_stream(tables, f"{call.name}-trajectories")
+    rows = pa.concat_tables(trajectories.tables(call.home, call.program, found, offset, limit or PAGE))
+    total = sum(part.size for part in found)
     end = offset + len(rows)
     body = {
         "stale": call.program.stale,

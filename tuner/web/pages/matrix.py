@@ -8,11 +8,11 @@ from tuner.evidence import matrix, trajectories
 from tuner.evidence.estimates import estimates
 from tuner.schemas.plots import Matrix, MatrixView
 from tuner.web.access import Named
+from tuner.web.api.evidence import csv_stream
 from tuner.web.pages.forms import go
 from tuner.web.pages.programs import attention
 from tuner.web.pages.rendering import render
 from tuner.web.pages.visits import Preparing, Reading
-from tuner.web.tables import csv_response
 
 router = APIRouter(prefix="/programs/{program}")
 
@@ -61,5 +61,6 @@ def cell(request: Request, call: Reading, name: Named, metric: Named, view: View
 
 @router.get("/trajectories.csv")
 def download(call: Reading, parameter: str | None = None, metric: str | None = None) -> Response:
-    table, _ = trajectories.page(trajectories.paths(call.home, call.program, parameter, metric))
-    return csv_response(table, "-".join(filter(None, (call.name, parameter, metric, "trajectories"))))
+    found = trajectories.parts(call.home, call.program, parameter, metric)
+    name = "-".join(filter(None, (call.name, parameter, metric, "trajectories")))
+    return csv_stream(trajectories.tables(call.home, call.program, found), name)
