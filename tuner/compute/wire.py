@@ -23,7 +23,7 @@ from tuner.errors import Conflict, InvalidInput, TooLarge, explain
 MEDIA_TYPE = "application/vnd.weather-stations.reduction"
 MOST_BYTES = 1 << 30
 MOST_MANIFEST_BYTES = 4 << 20
-LARGEST_COUNT, LARGEST_NUMBER = 1e13, 1e250
+LARGEST_COUNT, LARGEST_MEAN, LARGEST_CROSS = 1e13, 1e115, 1e250
 COUNTS = ("count", "rows", "arrivals", "checks", "non_ascii", "ordinal")
 REDO = "Make it again with `tuner reduce`."
 
@@ -83,7 +83,7 @@ def _check(name: str, numbers: Floats) -> None:
     if name in COUNTS:
         sound = (numbers >= 0) & (numbers <= LARGEST_COUNT) & (numbers == np.floor(numbers))
     else:
-        sound = np.abs(numbers) <= LARGEST_NUMBER
+        sound = np.abs(numbers) <= (LARGEST_CROSS if name == "cross" else LARGEST_MEAN)
     if not sound.all():
         raise InvalidInput(f"The reduction has {numbers[~sound].flat[0]} as a value of {name}. {REDO}")
 
