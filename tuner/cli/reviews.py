@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tuner.cli import evidence, output
+from tuner.cli.longrun import print_weights
 from tuner.cli.options import Json, Note, Program, connect, group
 from tuner.errors import InvalidInput, NotFound
 
@@ -85,11 +86,18 @@ def approve(
     set_: Set = None,
     note: Note = "",
     override: Annotated[bool, typer.Option("--override", help="Approve despite blockers. Needs a --note.")] = False,
+    keep_weights: Annotated[bool, typer.Option("--keep-weights", help="Decline the proposed weights.")] = False,
     json: Json = False,
 ) -> None:
     """Approve a review. Its values are served from tomorrow."""
     review = connect().approve(
-        program, review_id, except_=except_ or (), substitute=_values(set_), note=note, override=override
+        program,
+        review_id,
+        except_=except_ or (),
+        substitute=_values(set_),
+        note=note,
+        override=override,
+        keep_weights=keep_weights,
     )
     return output.as_json(review) if json else _print_review(program, review, brief=True)
 
@@ -129,6 +137,12 @@ def _print_review(program: str, review: "Review", *, brief: bool) -> None:
         output.say(f"Note: {review.note}")
     output.say()
     _print_outlook(review)
+    if review.weights:
+        output.say()
+        print_weights(review.weights)
+        waiting = "Approving applies them, unless you add --keep-weights."
+        decided = "They were applied." if review.weights.applied else "They were not applied."
+        output.say(waiting if review.status == "pending" else decided, "yellow")
     if not brief:
         for move in review.moves:
             _print_grounds(move)

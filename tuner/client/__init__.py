@@ -191,8 +191,9 @@ class Client(LongRun, Webhooks, Forecasts, ABTests, Judging, Returns):
         substitute: Values = None,
         note: str = "",
         override: bool = False,
+        keep_weights: bool = False,
     ) -> deciding.Review:
-        body = _amendments(except_, substitute) | {"note": note, "override": override}
+        body = _amendments(except_, substitute) | {"note": note, "override": override, "keep_weights": keep_weights}
         return self.call(deciding.Review, "POST", path_of(program, "reviews", review_id, "approve"), body)
 
     def reject(self, program: str, review_id: int, note: str = "") -> deciding.Review:

@@ -3,6 +3,7 @@
 from analysis.space import Served
 from tuner.errors import Conflict, InvalidInput
 from tuner.evidence.situation import beliefs_of
+from tuner.longrun.weights import reweighted
 from tuner.programs.parameters import recentred, require_servable
 from tuner.programs.periods import open_tomorrow
 from tuner.programs.records import Edit, editing
@@ -41,7 +42,7 @@ def preview(home: Home, program: Program, review_id: int, amendments: api.Amendm
             continue
         values = {name: typed(parameter, one) for name, one in zip(("low", "to", "high"), served, strict=True)}
         moves[place] = predicted(beliefs, today, place, move.model_copy(update=values | {"reason": reason}))
-    return outlook_of(beliefs, moves, row.data_blockers)
+    return outlook_of(beliefs, moves, row.data_blockers).model_copy(update={"weights": outlook.weights})
 
 
 def approve(home: Home, program: Program, review_id: int, approval: api.Approval, actor: str) -> api.Review:
@@ -57,6 +58,10 @@ def approve(home: Home, program: Program, review_id: int, approval: api.Approval
         row.proposed = {
             old.parameter: old.to for old, new in zip(before, outlook.moves, strict=True) if old.to != new.to
         }
+        if outlook.weights and not approval.keep_weights:
+            edit.set_settings(reweighted(edit.program.settings, outlook.weights))
+            edit.log("reweight", ", ".join(f"{w.metric} {w.old:g} to {w.new:g}" for w in outlook.weights.weights))
+            outlook = outlook.model_copy(update={"weights": outlook.weights.model_copy(update={"applied": True})})
         row.outlook, row.overridden = without_grounds(outlook), bool(outlook.blockers)
         edit.set_parameters([_moved(edit.program.parameter(move.parameter), move) for move in outlook.moves])
         row.starts_on = open_tomorrow(edit, "approval")

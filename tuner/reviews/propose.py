@@ -7,7 +7,6 @@ from datetime import date
 
 import numpy as np
 
-from analysis import policy
 from tuner.clock import DAY
 from tuner.errors import Conflict, Unavailable
 from tuner.evidence.alerts import alerts
@@ -15,10 +14,12 @@ from tuner.evidence.estimates import estimates
 from tuner.evidence.history import history
 from tuner.evidence.settling import trends
 from tuner.evidence.situation import situation_of
+from tuner.longrun.weights import learn_weights
 from tuner.programs.records import SERVICE, Edit, Overtaken, editing, load
 from tuner.programs.state import Program, typed
 from tuner.reviews.outlook import outlook_of, predicted, served_today
 from tuner.reviews.records import GROUNDS, as_review, without_grounds
+from tuner.reviews.reweighting import unopposed
 from tuner.schemas import reviews as api
 from tuner.schemas.evidence import EstimateRow
 from tuner.schemas.programs import OBJECTIVE, Parameter
@@ -96,7 +97,8 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
     situation, days = situation_of(home, program), measured_days(home, program)
     if days < FEWEST_DAYS:
         situation = replace(situation, stations=tuple(replace(one, movable=False) for one in situation.stations))
-    proposal = policy.POLICIES[program.settings.policy](situation)
+    weights = None if blockers else learn_weights(home, program)[0]
+    proposal, opposed = unopposed(home, program, situation, weights)
     beliefs, today = proposal.beliefs, served_today(program)
     unsettled = {
         one.parameter: f" {one.sentence}"
@@ -119,7 +121,7 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
             high=high,
             expected_gain=move.expected_gain,
             probability_of_gain=move.probability_of_gain,
-            reason=_why_fixed(parameter, days) or move.reason + unsettled.get(parameter.name, ""),
+            reason=_why_fixed(parameter, days) or opposed.get(place, move.reason) + unsettled.get(parameter.name, ""),
             step_cost=move.step_cost,
             detectable=move.detectable,
             importance=move.importance,
@@ -131,7 +133,7 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
         moves.append(
             entry if parameter.value == entry.from_ else predicted(beliefs, list(today.values()), place, entry)
         )
-    return outlook_of(beliefs, moves, blockers)
+    return outlook_of(beliefs, moves, blockers).model_copy(update={"weights": weights})
 
 
 def _why_fixed(parameter: Parameter, days: int) -> str | None:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from tuner.schemas.base import Finite, Input, Name, Note, Number, Output
 from tuner.schemas.evidence import EstimateRow
+from tuner.schemas.longrun import Reweighting
 
 Status = Literal["pending", "approved", "rejected", "superseded"]
 
@@ -57,6 +58,7 @@ class Outlook(Output):
     blockers: list[str]
     guardrails: list[GuardrailTotal]
     moves: list[Move]
+    weights: Reweighting | None = Field(None, description="New objective weights. Gains are by the old ones.")
 
 
 class Review(Outlook):
@@ -88,6 +90,7 @@ class Amendments(Input):
 class Approval(Amendments):
     note: Note = ""
     override: bool = Field(False, description="Approve despite blockers. Needs a note.")
+    keep_weights: bool = Field(False, description="Decline the proposed weights.")
 
 
 class Rejection(Input):

@@ -47,9 +47,12 @@ def decide(request: Request, call: Approving, review_id: Id, form: Form) -> Resp
             routes.reject_review(call, review_id, Rejection.model_validate(note))
             return go(request, address, "Rejected. The period keeps running.")
         if form.get("decision") == "approve":
-            approval = Approval.model_validate(_amendments(form) | note | {"override": "override" in form})
+            ticked = {name: name in form for name in ("override", "keep_weights")}
+            approval = Approval.model_validate(_amendments(form) | note | ticked)
             starts_on = routes.approve_review(call, review_id, approval).starts_on
-            outcome = f"The values are served from {formats.day(starts_on)}." if starts_on else "Nothing changes."
+            outcome = (
+                f"The values are served from {formats.day(starts_on)}." if starts_on else "The period keeps running."
+            )
             return go(request, address, f"Approved. {outcome}")
         amended = routes.preview_review(call, review_id, Amendments.model_validate(_amendments(form)))
         return _page(request, call, review_id, amended)

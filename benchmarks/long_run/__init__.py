@@ -1,0 +1,1 @@
+"""Checks of conversion factors, learned weights, novelty and permanent buckets."""

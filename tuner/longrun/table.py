@@ -1,0 +1,101 @@
+"""Conversion factors from a file of `test, metric, effect, se`, with optional `half`, `arm` and `group`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from analysis.conversion import Experiments
+from tuner.abtests.panel import assignment, listed, noise_correlation
+from tuner.abtests.table import LARGEST, MOST_ROWS, SMALLEST
+from tuner.errors import InvalidInput, TooLarge
+from tuner.longrun.factors import Collected, convert
+from tuner.schemas.longrun import Conversion
+from tuner.tabular import Column, Format, Kind, Limits, read_table
+from tuner.tabular.spec import fold, quote
+
+MOST_METRICS, MOST_CELLS = 100, 20_000_000  # cells are readings × metrics²
+_OPTIONAL = ("half", "arm", "group")
+_WANTED = [
+    Column("test", Kind.TEXT),
+    Column("metric", Kind.TEXT),
+    Column("effect", Kind.NUMBER, blank_ok=True),
+    Column("se", Kind.NUMBER, blank_ok=True, minimum=0),
+    *(Column(name, Kind.TEXT, required=False, blank_ok=True) for name in _OPTIONAL),
+]
+
+
+def convert_file(path: Path, final: str, only: Sequence[str] = (), correlations: Sequence[str] = ()) -> Conversion:
+    frame = _read(path, Format.of_path(path))
+    present = frame["metric"].unique().tolist()
+    final, *others = (_named(name, present) for name in (final, *(only or present)))
+    others = [name for name in dict.fromkeys(others) if name != final]
+    if not others:
+        raise InvalidInput(f"There is no metric besides {quote(final)}. Add rows for the metrics that may predict it.")
+    metrics = [*others, final]
+    if len(metrics) > MOST_METRICS or frame.groupby(["test", "arm"]).ngroups * len(metrics) ** 2 > MOST_CELLS:
+        raise TooLarge(f"{len(metrics):,} metrics are too many to fit at once. Choose some with --metric.")
+    return convert(_collect(frame[frame["metric"].isin(metrics)], metrics, correlations), final, others)
+
+
+def _named(name: str, present: list[str]) -> str:
+    matches = [name] if name in present else [one for one in present if fold(one) == fold(name)]
+    if len(matches) != 1:
+        raise InvalidInput(f"The file has no metric {quote(name)}. Choose from {listed(present)}.")
+    return matches[0]
+
+
+def _read(path: Path, format: Format) -> pd.DataFrame:
+    table = read_table(path, format, _WANTED, limits=Limits(size=512 << 20))
+    if len(table) > MOST_ROWS:
+        raise TooLarge(f"The file has {len(table):,} rows, over the limit of {MOST_ROWS:,}. Leave out some metrics.")
+    frame: pd.DataFrame = table.to_pandas()
+    for name in _OPTIONAL:
+        frame[name] = frame[name].fillna("") if name in frame else ""
+    labels = frame["half"].where(frame["half"] != "")
+    frame["side"] = labels.groupby(frame["test"]).rank(method="dense").fillna(0).astype(int)
+    sizes = frame[["effect", "se"]].abs()
+    faults = {
+        "it repeats an earlier row. Keep one, or tell them apart by half or arm.": frame.duplicated(
+            ["test", "arm", "metric", "half"]
+        ),
+        "this test has over two values of half. Use two, and leave it blank for a whole test.": frame["side"] > 2,
+        f"a number is outside {SMALLEST:g} to {LARGEST:g} in size. Change its units.": (
+            (sizes > LARGEST) | ((sizes > 0) & (sizes < SMALLEST))
+        ).any(axis=1),
+    }
+    for problem, faulty in faults.items():
+        for row in frame[faulty].head(1).to_dict("records"):
+            place = format.place(row["row"]).capitalize()
+            raise InvalidInput(f"{place}, test {quote(row['test'])}, metric {quote(row['metric'])}: {problem}")
+    return frame
+
+
+def _collect(frame: pd.DataFrame, metrics: list[str], stated: Sequence[str]) -> Collected:
+    arms = frame.drop_duplicates(["test", "arm"]).sort_values(["test", "arm"])
+    cells = np.full((3, len(arms), len(metrics), 2), np.nan)
+    at = frame["side"], frame.groupby(["test", "arm"]).ngroup(), frame["metric"].map(metrics.index)
+    cells[at] = frame[["effect", "se"]].to_numpy(float)
+    (whole, first, second), (whole_se, first_se, second_se) = np.moveaxis(cells, -1, 0)
+
+    effect, se, gap = (first + second) / 2, np.hypot(first_se, second_se) / 2, (first - second) / 2
+    halved = np.isfinite(effect + se)
+    notes = []
+    if not (splits := halved.sum() >= np.isfinite(cells.sum(axis=-1)).any(axis=0).sum() / 2):
+        for other, other_se in ((whole, whole_se), (first, first_se), (second, second_se)):
+            lacking = np.isnan(effect + se)
+            effect, se = np.where(lacking, other, effect), np.where(lacking, other_se, se)
+        notes += ["Most tests lack two halves, so splitting is not used."] * bool(frame["side"].any())
+
+    correlation = None
+    if stated:
+        matrix, _ = noise_correlation(metrics, stated, {}, metrics)
+        pairs = {frozenset(assignment(one)[0].replace(", ", ",").split(",")) for one in stated}
+        if frozenset([""]) not in pairs and len(pairs) < len(metrics) * (len(metrics) - 1) / 2:
+            raise InvalidInput("Some pairs have no correlation. State each, or add a bare number for the rest.")
+        correlation = np.broadcast_to(matrix, (len(arms), *matrix.shape))
+        notes.append("The correlation is as stated, and the intervals take it to be exact.")
+    experiments = Experiments(effect, se, pd.factorize(arms["test"])[0], correlation, gap if splits else None)
+    names = (arms["test"] + " " + arms["arm"]).str.strip().tolist()
+    return Collected(experiments, metrics, names, arms["group"].tolist(), notes)
