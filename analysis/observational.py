@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from analysis.arrays import Floats, divide
-from analysis.conversion import Factor
+from analysis.factor_fit import Factor
 
 FEWEST_UNITS = 50
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from analysis import conversion
+from analysis.factor_fit import Experiments
 
 EARLY_DAYS = 7
 
@@ -38,9 +39,7 @@ def left_out(rows):
     """Where no factor is given, the prediction is no effect."""
     cluster = pd.factorize(rows.experiment_id)[0]
     independent = np.tile(np.eye(2), (len(rows), 1, 1))
-    found = conversion.Experiments(
-        rows[["effect", "late"]].values, rows[["se", "se_late"]].values, cluster, independent
-    )
+    found = Experiments(rows[["effect", "late"]].values, rows[["se", "se_late"]].values, cluster, independent)
     slopes = [conversion.subtract(found.rows(cluster != one)).prediction.get(0, 0.0) for one in range(found.count)]
     return rows.assign(predicted=np.array(slopes)[cluster] * rows.effect), conversion.subtract(found)
 

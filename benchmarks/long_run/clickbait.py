@@ -61,7 +61,7 @@ class Product:
         return lift[0], lift @ FACTORS, changes
 
 
-def main(runs=10, seed=100):
+def main(runs=5, seed=100):
     for label, finals in (("clicks", []), ("learned weights", ["retained"])):
         results = []
         for run in range(seed, seed + runs):

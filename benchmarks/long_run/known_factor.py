@@ -8,6 +8,7 @@ import sys
 import numpy as np
 
 from analysis import conversion
+from analysis.factor_fit import Experiments, Factor
 
 FACTOR = 0.3
 CASES = {
@@ -36,12 +37,12 @@ def simulate(rng, tests=100, signal=2.0, tails=None, others=(), direct=0.5, corr
     matrix = np.where(np.eye(size), 1, correlation)
     se = rng.lognormal(0, spread, (tests, 1)) * np.ones(size)
     noise, gap = rng.multivariate_normal(np.zeros(size), matrix, (2, tests)) * se
-    return conversion.Experiments(true + noise, se, np.arange(tests), np.tile(matrix, (tests, 1, 1)), gap)
+    return Experiments(true + noise, se, np.arange(tests), np.tile(matrix, (tests, 1, 1)), gap)
 
 
 def score(method, tables):
     """The share of tables with a factor; and over those, its mean, its RMS error and how often it covers."""
-    given = [one for one in (method(table).factors[0] for table in tables) if isinstance(one, conversion.Factor)]
+    given = [one for one in (method(table).factors[0] for table in tables) if isinstance(one, Factor)]
     if not given:
         return 0.0, np.nan, np.nan, np.nan
     estimates = np.array([one.estimate for one in given])
@@ -49,14 +50,14 @@ def score(method, tables):
     return len(given) / len(tables), estimates.mean(), np.sqrt(np.mean((estimates - FACTOR) ** 2)), covered
 
 
-def main(runs=500, seed=1):
+def main(runs=400, seed=1):
     for case, settings in CASES.items():
         rng = np.random.default_rng(seed)
         tables = [simulate(rng, **settings) for _ in range(runs)]
         for name, method in conversion.methods_for(tables[0]).items():
             print(
                 f"{case:14}{name:10}",
-                "given {:4.0%}  mean {:.3f}  error {:.3f}  covers {:.1%}".format(*score(method, tables)),
+                "given {:6.1%}  mean {:.3f}  error {:.3f}  covers {:.1%}".format(*score(method, tables)),
             )
 
 

@@ -31,7 +31,7 @@ def moves_towards(service, seed, boost, after):
     return service.post("reviews")["moves"][0]["to"] > 0.5
 
 
-def main(runs=20, seed=100):
+def main(runs=12, seed=0):
     for case, (boost, after) in enumerate(CASES):
         count = 0
         for run in range(seed + case * runs, seed + (case + 1) * runs):

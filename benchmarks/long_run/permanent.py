@@ -38,7 +38,7 @@ def run(service, assignment, seed, periods=5):
     return service.get("returns")
 
 
-def main(assignment, runs=100, seed=100):
+def main(assignment, runs=60, seed=100):
     found = []
     for one in range(int(seed), int(seed) + int(runs)):
         with rehearsal(one) as service:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from analysis import conversion
-from analysis.conversion import Why
+from analysis.factor_fit import Why
 from benchmarks.long_run.known_factor import FACTOR, score, simulate
 
 CORRECTED = [conversion.subtract, conversion.split, conversion.bounded]

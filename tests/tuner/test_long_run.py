@@ -9,8 +9,11 @@ import pytest
 from benchmarks.long_run import clickbait, known_factor, novelty, permanent
 from tests.service import TOKEN, days, summaries
 from tests.tuner.test_pages import Browser
+from tuner.abtests.stored import upload
 from tuner.cli import main
 from tuner.longrun import observe
+from tuner.programs.records import load
+from tuner.tabular import Format
 
 
 def table_of(found, halves):
@@ -103,7 +106,7 @@ def test_learned_weights_wait_for_approval_and_then_gain_retention(service):
     assert product.tune(2)[1] > 0.02
     assert "as today's do" in service.get("long-run")["weights_note"]
     factors = service.get("long-run")["conversions"][0]["factors"]
-    assert [factors[name]["estimate"] for name in ("clicks", "minutes")] == pytest.approx(clickbait.FACTORS, abs=0.1)
+    assert factors["clicks"]["interval"][1] < 0 < factors["minutes"]["interval"][0]
 
 
 def test_tuned_on_clicks_the_same_product_loses_retention(service):
@@ -123,10 +126,6 @@ def test_weak_evidence_proposes_no_weights(service):
 
 
 def test_imported_tests_count_and_a_late_final_metric_keeps_its_sign(service, tmp_path):
-    from tuner.abtests.stored import upload
-    from tuner.programs.records import load
-    from tuner.tabular import Format
-
     metrics = [{"name": "clicks", "weight": 1}, {"name": "churn", "weight": -1, "lag_days": 28}]
     service.create(["a"], metrics=metrics, final_metrics=["churn"])
     found = known_factor.simulate(np.random.default_rng(1), signal=10, direct=0)

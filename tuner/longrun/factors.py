@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis import conversion
-from analysis.conversion import FEWEST, Experiments, Factor, Why
+from analysis.factor_fit import FEWEST, Experiments, Factor, Why
 from tuner.schemas import longrun as api
 
 MOST_POINTS = 1000

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.conversion import Experiments
+from analysis.factor_fit import Experiments
 from tuner.abtests.panel import panel_of
 from tuner.abtests.stored import tests_of
 from tuner.evidence.history import Measured, history

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.conversion import Experiments
+from analysis.factor_fit import Experiments
 from tuner.abtests.panel import assignment, listed, noise_correlation
 from tuner.abtests.table import LARGEST, MOST_ROWS, SMALLEST
 from tuner.errors import InvalidInput, TooLarge
@@ -41,7 +41,7 @@ def convert_file(path: Path, final: str, only: Sequence[str] = (), correlations:
 
 def _named(name: str, present: list[str]) -> str:
     matches = [name] if name in present else [one for one in present if fold(one) == fold(name)]
-    if len(matches) != 1:
+    if not matches:
         raise InvalidInput(f"The file has no metric {quote(name)}. Choose from {listed(present)}.")
     return matches[0]
 
@@ -53,6 +53,9 @@ def _read(path: Path, format: Format) -> pd.DataFrame:
     frame: pd.DataFrame = table.to_pandas()
     for name in _OPTIONAL:
         frame[name] = frame[name].fillna("") if name in frame else ""
+    spellings: dict[str, str] = {}
+    commonest = frame["metric"].value_counts().index
+    frame["metric"] = frame["metric"].map({name: spellings.setdefault(fold(name), name) for name in commonest})
     labels = frame["half"].where(frame["half"] != "")
     frame["side"] = labels.groupby(frame["test"]).rank(method="dense").fillna(0).astype(int)
     sizes = frame[["effect", "se"]].abs()
