@@ -1,10 +1,14 @@
 """Buckets that never change, and parameters that do nothing: how often is a return claimed?
 
-python -m benchmarks.long_run.permanent hash|logged [RUNS [SEED]]
+python -m benchmarks.long_run.permanent hash|logged|ignored [RUNS [SEED]]
+
+`ignored` is the control: `hash`, with the periods counted as independent.
 """
 
 import sys
+from contextlib import nullcontext
 from datetime import timedelta
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +16,7 @@ import pandas as pd
 from allocation.hashing import BUCKETS
 from benchmarks.long_run.service import rehearsal
 from tests.service import START, days, unit_ids
+from tuner.evidence import situation
 
 NAMES = [f"p{number}" for number in range(6)]
 DAYS, UNITS = 7, 600
@@ -41,7 +46,8 @@ def run(service, assignment, seed, periods=5):
 def main(assignment, runs=60, seed=100):
     found = []
     for one in range(int(seed), int(seed) + int(runs)):
-        with rehearsal(one) as service:
+        independent = mock.patch.object(situation, "design_effect", side_effect=lambda _, rho: np.ones_like(rho))
+        with rehearsal(one) as service, independent if assignment == "ignored" else nullcontext():
             found.append(run(service, assignment, one))
     claims = sum(bool(one["interval"]) and not one["interval"][0] <= 0 <= one["interval"][1] for one in found)
     moved = sum(bool(one["estimate"]) for one in found)

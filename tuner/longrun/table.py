@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.factor_fit import Experiments
-from tuner.abtests.panel import assignment, listed, noise_correlation
+from tuner.abtests.aims import assignment
+from tuner.abtests.aims import listed
+from  import noise_correlation
 from tuner.abtests.table import LARGEST, MOST_ROWS, SMALLEST
 from tuner.errors import InvalidInput, TooLarge
 from tuner.longrun.factors import Collected, convert
