@@ -62,6 +62,7 @@ def test_convert_says_why_there_is_no_factor_and_names_faults(run):
     assert "Too few" in run("convert", frame[frame["test"] < 1], "--final kept")
     assert "Too few" in run("convert", frame.assign(se=0), "--final kept")
     assert "no metric 'sales'" in run("convert", frame, "--final sales", fails=True)
+    assert "cannot all hold" in run("convert", frame, "--final kept --correlation clicks,kept=1.5", fails=True)
     assert "Line 102" in run("convert", frame.assign(half="A"), "--final kept", fails=True)
     assert "over two values" in run("convert", frame.assign(half=range(400)), "--final kept", fails=True)
 

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from analysis.arrays import Floats
 from analysis.factor_fit import Experiments
-from tuner.abtests.aims import assignment
-from tuner.abtests.aims import listed
-from  import noise_correlation
+from tuner.abtests.aims import assignment, listed
 from tuner.abtests.table import LARGEST, MOST_ROWS, SMALLEST
 from tuner.errors import InvalidInput, TooLarge
 from tuner.longrun.factors import Collected, convert
@@ -95,12 +94,25 @@ def _collect(frame: pd.DataFrame, metrics: list[str], stated: Sequence[str]) -> 
 
     correlation = None
     if stated:
-        matrix, _ = noise_correlation(metrics, stated, {}, metrics)
-        pairs = {frozenset(assignment(one)[0].replace(", ", ",").split(",")) for one in stated}
-        if frozenset([""]) not in pairs and len(pairs) < len(metrics) * (len(metrics) - 1) / 2:
-            raise InvalidInput("Some pairs have no correlation. State each, or add a bare number for the rest.")
+        matrix = _stated_correlation(stated, metrics)
         correlation = np.broadcast_to(matrix, (len(arms), *matrix.shape))
         notes.append("The correlation is as stated, and the intervals take it to be exact.")
     experiments = Experiments(effect, se, pd.factorize(arms["test"])[0], correlation, gap if splits else None)
     names = (arms["test"] + " " + arms["arm"]).str.strip().tolist()
     return Collected(experiments, metrics, names, arms["group"].tolist(), notes)
+
+
+def _stated_correlation(stated: Sequence[str], metrics: list[str]) -> Floats:
+    """From `first,second=0.4`, and a bare number for every other pair."""
+    said = dict(map(assignment, stated))
+    matrix = np.full((len(metrics),) * 2, said.pop("", np.nan))
+    for pair, value in said.items():
+        first, _, second = pair.partition(",")
+        one, other = (metrics.index(_named(name, metrics)) for name in (first, second))
+        matrix[one, other] = matrix[other, one] = value
+    np.fill_diagonal(matrix, 1.0)
+    if np.isnan(matrix).any():
+        raise InvalidInput("Some pairs have no correlation. State each, or add a bare number for the rest.")
+    if np.linalg.eigvalsh(matrix)[0] < -1e-9:
+        raise InvalidInput("These correlations cannot all hold at once. Give weaker ones, from -1 to 1.")
+    return matrix
