@@ -38,7 +38,7 @@ def test_every_entry_carries_its_grounds(service):
     service.send(pd.concat([january("big", (9.8, 10, 10.2)), january("idle", (10, 10, 10)), *flat]), to="summaries")
     review = service.post("reviews")
     big, idle = review["moves"]
-    assert (big["rank"], idle["rank"], idle["to"], idle["probability_of_gain"]) == (1, 2, 0.5, None)
+    assert (big["rank"], idle["rank"], idle["to"], idle["probability_of_gain"]) == (1, 2, 0.5, 0)
     assert [row["metric"] for row in big["evidence"]] == ["objective", "y", "reports"]
     assert big["evidence"][1]["high"]["shrunk"] == pytest.approx(0.02, rel=0.05)
     curve = big["curve"]

@@ -167,7 +167,7 @@ def _print_outlook(outlook: "Outlook") -> None:
             output.number(move.low),
             output.number(move.high),
             None if move.to == move.from_ else output.percent(move.expected_gain),
-            _chance(move.probability_of_gain),
+            _chance(None if move.to == move.from_ else move.probability_of_gain),
         )
         for move in outlook.moves
     ]

@@ -34,7 +34,7 @@ def outlook_of(beliefs: Beliefs, moves: Sequence[api.Move], blockers: Sequence[s
 def predicted(beliefs: Beliefs, today: Sequence[float], place: int, move: api.Move) -> api.Move:
     """A move that a person chose, with what it is expected to do on its own."""
     change = beliefs.change(today, [*today[:place], move.to, *today[place + 1 :]])
-    probability = None if move.to == move.from_ else change.probability_of_gain
+    probability = 0.0 if move.to == move.from_ else change.probability_of_gain
     return move.model_copy(update={"expected_gain": change.mean, "probability_of_gain": probability})
 
 

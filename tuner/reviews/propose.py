@@ -120,7 +120,7 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
             low=low,
             high=high,
             expected_gain=move.expected_gain,
-            probability_of_gain=move.probability_of_gain,
+            probability_of_gain=move.probability_of_gain or 0.0,
             reason=_why_fixed(parameter, days) or opposed.get(place, move.reason) + unsettled.get(parameter.name, ""),
             step_cost=move.step_cost,
             detectable=move.detectable,

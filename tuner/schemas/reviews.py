@@ -28,7 +28,7 @@ class Move(Output):
     low: Number
     high: Number
     expected_gain: float
-    probability_of_gain: float | None = Field(description="None for a hold.")
+    probability_of_gain: float = Field(description="0 for a hold, which changes nothing.")
     reason: str
     step_cost: float = Field(description="What the next side buckets are expected to cost, over all units.")
     detectable: float | None = Field(description="The smallest effect that the next period can detect.")
