@@ -1,5 +1,7 @@
 """Erased units leave every file and stay out; pruned rows leave every result as it was."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
@@ -108,6 +110,15 @@ def test_an_upload_that_an_erasure_overtakes_leaves_the_units_out(service, rows,
     monkeypatch.setattr(observations, "_stage", overtaken)
     assert service.send(rows)["rows_after"] == len(rows) - 12
     assert traces(tmp_path) == []
+
+
+def test_racing_uploads_and_erasures(service, rows, tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        racing = [pool.submit(service.send, rows.assign(y=rows.y + k), status=None, mode="replace") for k in (0, 1)]
+        racing += [pool.submit(service.post, "erasures", {"unit_ids": [one]}) for one in GONE]
+    assert all(one.result() for one in racing)
+    assert [day["rows"] for day in service.get("days")["days"]] == [298] * 6
+    assert service.alerts("job_failed") == traces(tmp_path) == []
 
 
 def three_periods(service, **settings):

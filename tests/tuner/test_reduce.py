@@ -9,6 +9,8 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.service import TOKEN, numbers
@@ -206,3 +208,18 @@ def test_the_commands(service, client, rows, tmp_path, monkeypatch, capsys):
     assert "would prune 0 rows" in run("prune", "feed", "--before", "2026-01-01", "--dry-run")
     service.post("/programs", {"name": "other", "metrics": METRICS})
     assert "--program" in run("reduce", tmp_path / "rows.csv")
+
+
+def test_logged_buckets_and_folders_named_after_a_segment(service, client, tmp_path):
+    service.create(assignment="logged", segments=["country"])
+    service.clock("2026-01-05")
+    rows = service.simulate("2026-01-02", 3, units=600).astype({"date": str})
+    rng = np.random.default_rng(0)
+    for name in ("bucket_a", "bucket_b"):
+        rows[name] = np.tile(rng.choice(["low", "current", "high"], 600), 3)
+    rows["country"] = np.array(["São Tomé", "NZ", None])[rows.index % 3]
+    expected = uploaded(service, rows)
+    pq.write_to_dataset(pa.Table.from_pandas(rows), tmp_path / "lake", partition_cols=["country", "date"])
+    client.reduce("feed", tmp_path / "lake")
+    assert results(service) == expected
+    assert "São Tomé" in str(service.get("segments"))
