@@ -3,7 +3,7 @@
 import math
 
 ABOUT_THE_PROCESS = {"/metrics"}
-PATH_VALUES = {"program": "feed", "name": "a", "first": "a", "second": "b", "unit_id": "u7", "review_id": 1}
+PATH_VALUES = {"program": "feed", "name": "a", "first": "a", "second": "b", "unit_id": "u7", "review_id": 1, "id": 1}
 
 
 def every_read(service, token):
@@ -11,9 +11,11 @@ def every_read(service, token):
     answers = {}
     for pattern, methods in service.http.get("/openapi.json").json()["paths"].items():
         if "get" in methods and pattern not in ABOUT_THE_PROCESS:
-            response = service.http.get(pattern.format(**PATH_VALUES, token=token))
-            assert response.status_code < 500, (pattern, response.text)
-            answers[pattern] = {"status": response.status_code, "body": response.json()}
+            by_period = any(one["name"] == "period" for one in methods["get"].get("parameters", []))
+            for path in (pattern, f"{pattern}?period=1") if by_period else (pattern,):
+                response = service.http.get(path.format(**PATH_VALUES, token=token))
+                assert response.status_code < 500, (path, response.text)
+                answers[path] = {"status": response.status_code, "body": response.json()}
     return answers
 
 

@@ -126,7 +126,7 @@ def _save(settings: Settings, draft: IO[bytes]) -> Manifest:
             except (FileNotFoundError, pa.ArrowInvalid) as error:
                 fault = "is missing" if isinstance(error, FileNotFoundError) else "is not a whole Parquet file"
                 raise _Vanished(
-                    f"The home is damaged: {path} {fault}. Copy it from an earlier backup, or send its day again."
+                    f"The home is damaged: {path} {fault}. Copy it from an earlier backup, or delete and resend its day."
                 ) from None
         manifest = Manifest(layout=LAYOUT, format=format, taken_at=taken_at, rows=rows, files=listed)
         archive.writestr(ZipInfo(MANIFEST), manifest.model_dump_json(), ZIP_DEFLATED)

@@ -28,6 +28,10 @@ def add(path: Path) -> Path:
 
 
 def discard() -> None:
-    for path in current():
-        with suppress(OSError):  # it is gone already, or the sweep will take it
-            path.unlink()
+    """A draft's name is random, and its writer may have put a prefix and a dash before it."""
+    names = {path.name for path in current()}
+    for folder in {path.parent for path in current()}:
+        for path in folder.glob("*"):
+            if path.name.rpartition("-")[2] in names:
+                with suppress(OSError):  # the sweep will take it
+                    path.unlink()
