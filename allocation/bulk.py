@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from allocation.hashing import BUCKET_EDGES, FNV_PRIME, SLOTS, code_units, fnv1a32, slot_of_state
@@ -48,7 +49,8 @@ class Ids:
             lengths = self.lengths[first : first + CHUNK]
             for length in np.flatnonzero(np.bincount(lengths)):
                 places = first + np.flatnonzero(lengths == length)
-                yield places, self.units[self.starts[places] + np.arange(length)[:, None]].astype(np.uint32)
+                units = sliding_window_view(self.units, int(length))[self.starts[places]]
+                yield places, units.T.astype(np.uint32, order="C")
 
 
 def slots(salts: Sequence[str], ids: Ids) -> NDArray[np.uint16]:

@@ -59,6 +59,9 @@ class Moments:
         """Index the leading axes."""
         return Moments(self.count[groups], self.mean[groups], self.cross[groups])
 
+    def of_columns(self, columns: Sequence[int]) -> "Moments":
+        return Moments(self.count, self.mean[..., columns], self.cross[..., columns, :][..., columns])
+
     @property
     def covariance(self) -> Floats:
         """Between the columns of one unit; zero with fewer than two units."""

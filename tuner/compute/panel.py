@@ -1,14 +1,17 @@
 """The units of one partition with their running totals. Saved between uploads, it makes day 28 cost what day 2 does.
 
 Shapes: n units in key order, P stations, K totals, S segments.
+Tables are laid out column by column, which is how they are read and added to.
 """
 
+import zlib
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from allocation import bulk
 from allocation.hashing import holdback_slots
@@ -36,18 +39,31 @@ class Panel:
 
     @classmethod
     def blank(cls, plan: Plan, units: int = 0) -> Self:
-        past = np.zeros((units, len(plan.totals) + 1))
+        past = np.zeros((units, len(plan.totals) + 1), order="F")
         past[:, -1] = 1.0
         return cls(
             keys=np.zeros(units, np.uint64),
-            buckets=np.full((units, len(plan.stations)), UNKNOWN, np.uint8),
+            buckets=np.full((units, len(plan.stations)), UNKNOWN, np.uint8, order="F"),
             held_back=np.zeros(units, bool),
             non_ascii=np.zeros(units, bool),
-            levels=np.zeros((units, len(plan.segments)), np.uint64),
+            levels=np.zeros((units, len(plan.segments)), np.uint64, order="F"),
             past=past,
-            recent=np.zeros((units, len(plan.totals) * (plan.salted_on < plan.starts_on))),
-            totals=np.zeros((units, len(plan.totals))),
+            recent=np.zeros((units, len(plan.totals) * (plan.salted_on < plan.starts_on)), order="F"),
+            totals=np.zeros((units, len(plan.totals)), order="F"),
         )
+
+    def save(self, file: BinaryIO) -> None:
+        """Each array as .npy, and then their checksums. Zipping them would take several times as long."""
+        arrays = [getattr(self, field.name) for field in fields(self)]
+        for array in (*arrays, _checksums(arrays)):
+            np.save(file, array, allow_pickle=False)
+
+    @classmethod
+    def load(cls, file: BinaryIO) -> Self:
+        *arrays, checksums = (np.load(file, allow_pickle=False) for _ in range(len(fields(cls)) + 1))
+        if not np.array_equal(checksums, _checksums(arrays)):
+            raise ValueError("The saved panel is damaged.")
+        return cls(*arrays)
 
     def admit(self, plan: Plan, rows: pa.Table) -> Ints:
         """Add the units not yet known, and give each row's place among all units."""
@@ -59,12 +75,15 @@ class Panel:
             return places
         arrivals = _arrivals(plan, keys[first], rows["unit_id"].filter(first))
         new_places = places[first] + np.arange(len(arrivals.keys))
-        order = np.full(len(self.keys) + len(new_places), -1)
-        order[new_places] = np.arange(len(self.keys), len(order))
-        order[order < 0] = np.arange(len(self.keys))
+        stayed = np.ones(len(self.keys) + len(new_places), bool)
+        stayed[new_places] = False
         for field in fields(self):
-            both = np.concatenate([getattr(self, field.name), getattr(arrivals, field.name)])
-            setattr(self, field.name, both.take(order, axis=0))
+            old, new = getattr(self, field.name), getattr(arrivals, field.name)
+            both = np.empty((len(stayed), *old.shape[1:]), old.dtype, order="F")
+            both[new_places] = new
+            for column, held in zip(np.atleast_2d(both.T), np.atleast_2d(old.T), strict=True):
+                column[stayed] = held
+            setattr(self, field.name, both)
         return np.asarray(places + first.cumsum() - ~known)
 
     def day_totals(self, plan: Plan, rows: pa.Table, places: Ints) -> Floats:
@@ -124,6 +143,17 @@ def _arrivals(plan: Plan, keys: Keys, unit_ids: pa.ChunkedArray) -> Panel:
         if plan.holdback_share:
             arrivals.held_back = bulk.slots([plan.holdback_salt], ids)[0] < holdback_slots(plan.holdback_share)
     return arrivals
+
+
+def _checksums(arrays: list[NDArray[Any]]) -> Ints:
+    """For each array, a CRC of its type, its shape, and the sum of each 4 KiB of its bytes."""
+    found = []
+    for array in arrays:
+        data = array.ravel("F").view(np.uint8)
+        whole = len(data) // 4096 * 4096
+        sums = data[:whole].view(np.uint64).reshape(-1, 512).sum(axis=1)
+        found.append(zlib.crc32(f"{array.dtype}{array.shape}".encode() + sums.tobytes() + data[whole:].tobytes()))
+    return np.array(found)
 
 
 def _first_of_each(ordered: Keys | Ints) -> Flags:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from allocation import bulk
 from analysis.arrays import Codes, Flags, Floats, Ints
 from analysis.moments import Means, Moments
-from analysis.tally import Tally
+from analysis.tally import Tally, one_thread
 from tuner.compute.panel import Panel, counted_totals
 from tuner.compute.plan import BASELINE, Plan
 
@@ -82,20 +82,22 @@ class Reduction:
         return Reduction(days, self.latest.merge(other.latest))
 
 
+@one_thread()
 def reduce_partition(
     plan: Plan, panel: Panel, days: Iterable[tuple[date, pa.Table]], after: date = date.min
 ) -> Reduction:
     """Add days, in order, to a panel that holds everything through `after`. Every partition gets every day."""
-    reduced = []
+    reduced, halves = [], None
     for day, rows in days:
         if day < plan.starts_on:
             _add_history(plan, panel, day, rows)
             continue
         if after < plan.measured_from <= day:
             panel.totals[:] = 0.0
-        reduced.append(_add_day(plan, panel, day, rows))
+        one, halves = _add_day(plan, panel, day, rows)
+        reduced.append(one)
         after = day
-    return Reduction(reduced, _latest(plan, panel))
+    return Reduction(reduced, _latest(plan, panel, halves or _by_half(plan, panel)))
 
 
 def _add_history(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> None:
@@ -109,48 +111,61 @@ def _add_history(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> None:
         panel.recent += panel.day_totals(plan, rows, places)
 
 
-def _add_day(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> Day:
+def _add_day(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> tuple[Day, Moments]:
+    """Also gives the window so far by half."""
     excluded = day in plan.excluded
     seen = deepcopy(panel) if excluded else panel  # an excluded day is plotted, and leaves no trace
     places = seen.admit(plan, rows)
     seen.note_levels(plan, rows, places, before_salt=False)
     checks = seen.note_buckets(plan, rows, places)
     totals = seen.day_totals(plan, rows, places)
-    alone = Tally([totals, seen.past], *_taking_part(plan, seen)).by_bucket()
     seen.totals += totals
-    so_far = Tally([panel.totals, panel.past], *_taking_part(plan, panel)).by_bucket()
+    # One pass serves the day alone, the window so far, and its halves.
+    both, width = _by_half(plan, seen, totals), len(plan.totals)
+    alone = both.of_columns([*range(width), *range(2 * width, 3 * width + 1)])
+    halves = _by_half(plan, panel) if excluded else both.of_columns(range(width, 3 * width + 1))
+    so_far = halves[0].merge(halves[1])
     arrivals = so_far.count if plan.logged else (so_far.count * so_far.mean[..., -1]).round()
     counted = np.array(counted_totals(plan, rows))
-    return Day(day.toordinal(), rows.num_rows, counted, alone, so_far, arrivals, checks)
+    return Day(day.toordinal(), rows.num_rows, counted, alone[0].merge(alone[1]), so_far, arrivals, checks), halves
 
 
-def _latest(plan: Plan, panel: Panel) -> Latest:
-    columns = [panel.totals, panel.past]
-    buckets, rows = _taking_part(plan, panel)
-    members = panel.members(plan)
+def _by_half(plan: Plan, panel: Panel, *in_front: Floats) -> Moments:
+    """[2, P, 3] for the members with the lower and the upper half of all keys."""
+    columns, buckets, members = [*in_front, panel.totals, panel.past], _buckets(plan, panel), panel.members(plan)
+    middle = int(panel.keys.searchsorted(np.uint64(2**63)))
+    halves = (_rows(members, 0, middle), _rows(members, middle, len(members)))
+    return Moments.stack([Tally(columns, buckets, rows).by_bucket() for rows in halves])
+
+
+def _latest(plan: Plan, panel: Panel, halves: Moments) -> Latest:
+    columns, buckets, members = [panel.totals, panel.past], _buckets(plan, panel), panel.members(plan)
 
     def by_group(groups: Iterable[Flags]) -> Moments:
         return Moments.stack([Tally(columns, buckets, np.flatnonzero(one & members)).by_bucket() for one in groups])
 
     def overall(blocks: list[Floats], chosen: Flags) -> Moments:
-        return Moments.of(np.hstack([block[chosen] for block in blocks]))
+        return Moments.of(np.array([column[chosen] for block in blocks for column in block.T]).T)
 
     segments = []
     for held, levels in zip(panel.levels.T, plan.segments.values(), strict=True):
         named = bulk.keys(bulk.Ids.of(levels))
         segments.append(by_group([*(held == level for level in named), ~np.isin(held, named)]))
     return Latest(
-        pairs=Tally(columns, buckets, rows).by_pair(),
+        pairs=Tally(columns, buckets, _rows(members, 0, len(members))).by_pair(),
         segments=segments,
-        halves=by_group([panel.keys < 2**63, panel.keys >= 2**63]),
+        halves=halves,
         holdback=overall(columns, panel.held_back),
         with_recent=overall([panel.recent, *columns], members) if panel.recent.shape[1] else None,
-        non_ascii=int(panel.non_ascii.sum()),
+        non_ascii=int(np.count_nonzero(panel.non_ascii)),
     )
 
 
-def _taking_part(plan: Plan, panel: Panel) -> tuple[Codes, Ints | None]:
-    """Buckets as [P, n], and the members if not everyone is one."""
-    members = panel.members(plan)
-    # A unit can lack a logged bucket only for a station that is already paused, whose readings are dropped.
-    return np.minimum(panel.buckets.T, 2, order="C"), None if members.all() else np.flatnonzero(members)
+def _buckets(plan: Plan, panel: Panel) -> Codes:
+    """[P, n]. A member can lack a logged bucket only for a station that is paused, whose readings are dropped."""
+    return np.minimum(panel.buckets.T, 2) if plan.logged else panel.buckets.T
+
+
+def _rows(members: Flags, first: int, last: int) -> Ints | slice:
+    """The members among these units: a slice if they all are, since that needs no copy."""
+    return slice(first, last) if members[first:last].all() else first + np.flatnonzero(members[first:last])

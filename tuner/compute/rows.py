@@ -48,17 +48,23 @@ def split_days(table: pa.Table) -> Iterator[tuple[date, pa.Table]]:
     keys = bulk.keys(ids_of(table["unit_id"]))
     days = table["date"].cast(pa.int32()).to_numpy()
     table = table.drop_columns("date").append_column(KEY, pa.array(keys))
-    by_day = days.argsort(kind="stable")
-    for rows in np.split(by_day, np.flatnonzero(np.diff(days[by_day])) + 1):
-        day = np.datetime64(int(days[rows[0]]), "D").item()
-        yield day, table.take(rows[stable_order(keys[rows])])
+    order = stable_order(keys)
+    if days.min() < days.max():
+        order = order[days[order].argsort(kind="stable")]
+    for rows in np.split(order, np.flatnonzero(np.diff(np.sort(days))) + 1):
+        yield np.datetime64(int(days[rows[0]]), "D").item(), table.take(rows)
 
 
 def stable_order(keys: Keys) -> NDArray[np.intp]:
-    """A stable argsort. The unstable one is several times faster, and the same while no key repeats."""
-    order = keys.argsort()
-    ordered = keys[order]
-    return keys.argsort(kind="stable") if (ordered[1:] == ordered[:-1]).any() else order
+    """A stable argsort of evenly spread keys, several times faster than NumPy's.
+
+    Each key's last bits give way to its place, so that a plain sort puts nearly all of them right.
+    """
+    last_bits = np.uint64(2 ** len(keys).bit_length() - 1)
+    packed = (keys & ~last_bits) | np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    order = (packed & last_bits).view(np.int64)
+    return order[keys[order].argsort(kind="stable")]
 
 
 def ids_of(texts: pa.Array | pa.ChunkedArray) -> bulk.Ids:

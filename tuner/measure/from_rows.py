@@ -12,7 +12,7 @@ from analysis.alarms import uneven_split
 from analysis.comparisons import compare
 from analysis.interactions import interactions_of, read_cells
 from analysis.readings import Readings
-from tuner.compute import codec
+from analysis.tally import one_thread
 from tuner.compute.panel import Panel
 from tuner.compute.plan import OTHER_LEVEL, Plan
 from tuner.compute.reduce import Reduction, reduce_partition
@@ -60,7 +60,7 @@ def _reduce(home: Home, job: Job, checkpoints: Path, span: range, partition: int
     reduction = reduce_partition(job.plan, panel, days, after)
     draft = home.files.new_scratch_file()
     with draft.open("wb") as file:
-        codec.save(panel, file)
+        panel.save(file)
     draft.replace(checkpoints / f"{job.digests[span.stop - 1]}-{partition}")
     return reduction
 
@@ -68,11 +68,12 @@ def _reduce(home: Home, job: Job, checkpoints: Path, span: range, partition: int
 def _load(checkpoint: Path) -> Panel:
     try:
         with checkpoint.open("rb") as file:
-            return codec.load(Panel, file)
-    except Exception as error:  # zipfile and NumPy raise a dozen kinds, depending on where the damage is
+            return Panel.load(file)
+    except Exception as error:  # NumPy raises many kinds, depending on where the damage is
         raise _LostCheckpoint from error
 
 
+@one_thread()
 def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str) -> Result:
     """Add reduced days to a period's result. A paused station keeps the readings of its last day."""
     formulas, stations = list(plan.metrics.values()), len(plan.stations)

@@ -15,7 +15,7 @@ from tuner.tabular.values import Converter
 
 __all__ = ["Column", "Format", "Kind", "Limits", "read_batches", "read_table"]
 
-BATCH_ROWS = 1_000_000
+BATCH_ROWS = 1 << 20
 _READERS = {Format.CSV: csv_cells, Format.PARQUET: parquet_cells, Format.JSONL: jsonl_cells}
 _LIMITS = Limits()
 
