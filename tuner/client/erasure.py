@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from numbers import Integral
 
 from tuner.client.connection import Connection, Day, as_day, path_of
-from tuner.client.uploads import Rows, _opened, _wait_for_results
+from tuner.client.uploads import Rows, post_file, wait_for_results
 from tuner.errors import InvalidInput, Unavailable
 from tuner.schemas import data
 
@@ -21,9 +21,7 @@ class Erasure(Connection):
 
     def erase_file(self, program: str, rows: Rows, *, wait: bool = True) -> data.Erasure:
         """The same for the `unit_id` column of a file or a DataFrame."""
-        with _opened(rows) as (file, media_type):
-            response = self.request("POST", path_of(program, "erasures", "file"), file, {"Content-Type": media_type})
-        answer = self.parse(data.Erasure, response)
+        answer = post_file(self, data.Erasure, path_of(program, "erasures", "file"), rows)
         return self._awaited(program, answer) if wait else answer
 
     def prune(self, program: str, before: Day, *, dry_run: bool = False) -> data.Pruned:
@@ -34,7 +32,7 @@ class Erasure(Connection):
         if not answer.stale:
             return answer
         try:
-            _wait_for_results(self, program)
+            wait_for_results(self, program)
         except Unavailable:
             raise Unavailable(
                 f"Erasure {answer.id} is recorded and the server will keep at it, but it has not finished. "

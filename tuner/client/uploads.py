@@ -29,7 +29,7 @@ def send(
     upload = post_file(server, Upload, path_of(program, source), rows, progress, mode=mode)
     if not (wait and upload.stale):
         return upload
-    _wait_for_results(server, program)
+    wait_for_results(server, program)
     return upload.model_copy(update={"stale": False})
 
 
@@ -80,7 +80,7 @@ def _chunks(file: IO[bytes], size: int, progress: Progress | None) -> Iterator[b
     raise InvalidInput("The file changed while it was being sent, so nothing was stored. Send it once it is complete.")
 
 
-def _wait_for_results(server: Connection, program: str) -> None:
+def wait_for_results(server: Connection, program: str) -> None:
     deadline, pause = time.monotonic() + server.timeout, 0.05
     while server.read(Program, program).stale:
         with suppress(Forbidden):  # an ingest token cannot read alerts

@@ -125,7 +125,7 @@ def _change_settings(edit: Edit, settings: api.ProgramSettings) -> list[api.Chan
             )
     if changes:
         edit.set_settings(settings)
-        edit.row.stale = edit.program.data_through is not None
+        edit.row.stale = edit.row.stale or edit.program.data_through is not None
         edit.edited("configure", ", ".join(f"{c.field} {c.before or 'none'} to {c.after or 'none'}" for c in changes))
         if edit.program.periods and any(one.field.startswith("review_") for one in changes):
             edit.schedule_review(after=max(edit.program.today, edit.program.periods[0].starts_on))

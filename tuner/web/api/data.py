@@ -1,6 +1,8 @@
 """Sending data, and the days that are held."""
 
+import math
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,18 +33,24 @@ class SentFile:
     format: Format
 
 
-async def spooled(call: Ingesting, request: Request) -> AsyncIterator[SentFile]:
-    """The body on disk, read only once the caller is known."""
-    format = Format.of_media_type(request.headers.get("content-type", ""))
-    request.state.body_limit = call.home.settings.max_upload_bytes
+@asynccontextmanager
+async def body_on_disk(call: ProgramCall, request: Request, most_bytes: float = math.inf) -> AsyncIterator[Path]:
+    """Read only once the caller is known."""
+    request.state.body_limit = min(call.home.settings.max_upload_bytes, most_bytes)
     path = call.home.files.new_scratch_file()
     try:
         async with await anyio.open_file(path, "wb") as file:
             async for chunk in request.stream():
                 await file.write(chunk)
-        yield SentFile(path, format)
+        yield path
     finally:
         path.unlink(missing_ok=True)
+
+
+async def spooled(call: Ingesting, request: Request) -> AsyncIterator[SentFile]:
+    format = Format.of_media_type(request.headers.get("content-type", ""))
+    async with body_on_disk(call, request) as path:
+        yield SentFile(path, format)
 
 
 Sent = Annotated[SentFile, Depends(spooled)]

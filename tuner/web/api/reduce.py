@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Any
 
-import anyio
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from tuner.compute import wire
@@ -12,7 +11,7 @@ from tuner.compute.plan import Order
 from tuner.measure import from_reductions
 from tuner.schemas.data import Upload
 from tuner.web.access import LARGEST_ID, Ingesting
-from tuner.web.api.data import SLOW, worked_in
+from tuner.web.api.data import SLOW, body_on_disk, worked_in
 
 router = APIRouter(prefix="/programs/{program}", tags=["reduce"])
 
@@ -22,15 +21,8 @@ BODY: dict[str, Any] = {
 
 
 async def spooled(call: Ingesting, request: Request) -> AsyncIterator[Path]:
-    request.state.body_limit = min(call.home.settings.max_upload_bytes, wire.MOST_BYTES + wire.MOST_MANIFEST_BYTES)
-    path = call.home.files.new_scratch_file()
-    try:
-        async with await anyio.open_file(path, "wb") as file:
-            async for chunk in request.stream():
-                await file.write(chunk)
+    async with body_on_disk(call, request, wire.MOST_BYTES + wire.MOST_MANIFEST_BYTES) as path:
         yield path
-    finally:
-        path.unlink(missing_ok=True)
 
 
 @router.get("/plan")
