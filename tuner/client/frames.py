@@ -2,7 +2,8 @@
 
 import datetime
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import cache
+from operator import attrgetter, itemgetter
 from types import NoneType, UnionType
 from typing import IO, Any, get_args, get_origin
 
@@ -40,22 +41,20 @@ def _as_arrow(column: "pd.Series[Any]") -> pa.Array:
 
 def flat(kind: type[BaseModel], rows: Sequence[BaseModel], report: BaseModel) -> pd.DataFrame:
     """One column for each plain value, even with no rows. The rest of the answer goes in `attrs`."""
-    frame = pd.DataFrame(
-        {
-            name: pd.Series([reduce(_step, steps, row) for row in rows], dtype=dtype)
-            for name, steps, dtype in _columns(kind, "", ())
-        }
-    )
+
+    @cache
+    def values(steps: Steps) -> Sequence[Any]:
+        """Columns that share their first steps take them once."""
+        if not steps:
+            return rows
+        take = itemgetter(steps[-1]) if isinstance(steps[-1], int) else attrgetter(steps[-1])
+        return [None if value is None else take(value) for value in values(steps[:-1])]
+
+    frame = pd.DataFrame({name: pd.Series(values(steps), dtype=dtype) for name, steps, dtype in _columns(kind, "", ())})
     frame.attrs.update(
         report.model_dump(mode="json", exclude={name for name, value in report if value is rows}).items()
     )
     return frame
-
-
-def _step(value: Any, step: str | int) -> Any:
-    if value is None:
-        return None
-    return value[step] if isinstance(step, int) else getattr(value, step)
 
 
 def _columns(kind: type[BaseModel], prefix: str, above: Steps) -> Iterator[tuple[str, Steps, Any]]:

@@ -23,7 +23,7 @@ def returns(home: Home, program: Program, metric: str = OBJECTIVE) -> api.Return
     return api.Returns(
         **dict(_headline(chosen)),
         series=_series(chosen),
-        holdback_series=list(holdback_readings(chosen)),
+        holdback_series=list(holdback_readings(chosen))[::-1],
         metrics=[_of_metric(one) for one in (_timeline(home, program, OBJECTIVE), *timelines.values())],
     )
 
@@ -71,7 +71,7 @@ def _of_metric(timeline: Timeline) -> api.MetricReturn:
     return api.MetricReturn(
         **dict(_gain(timeline, timeline.today, timeline.naive[-1] if timeline.naive else 0.0)),
         metric=timeline.metric,
-        holdback=latest(list(holdback_readings(timeline))),
+        holdback=latest(timeline),
         exploring=_exploring(timeline) if timeline.read.any() else None,
     )
 

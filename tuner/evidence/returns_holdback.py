@@ -14,9 +14,9 @@ ENOUGH_DAYS = 7
 
 
 def holdback_readings(timeline: Timeline) -> Iterator[HoldbackReading]:
-    """One for each period. The same units are behind them all, so they are never pooled."""
+    """One for each period, newest first. The same units are behind them all, so they are never pooled."""
     column = timeline.column
-    for measured, _ in timeline.evidence:
+    for measured, _ in reversed(timeline.evidence):
         if measured.window.holdback is None or not timeline.read.any():
             continue
         raw = measured.compare(measured.window.holdback)
@@ -42,10 +42,10 @@ def holdback_readings(timeline: Timeline) -> Iterator[HoldbackReading]:
         )
 
 
-def latest(readings: list[HoldbackReading]) -> HoldbackReading | None:
+def latest(timeline: Timeline) -> HoldbackReading | None:
     """A period of a few days does not displace a full one."""
-    full = [one for one in readings if one.days >= ENOUGH_DAYS] or readings
-    return full[-1] if full else None
+    full = next((one for one in holdback_readings(timeline) if one.days >= ENOUGH_DAYS), None)
+    return full or next(holdback_readings(timeline), None)
 
 
 def warning_of(reading: HoldbackReading | None) -> str | None:

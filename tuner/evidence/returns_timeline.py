@@ -28,7 +28,7 @@ class Stretch:
     served: Floats
     """[P, 3]. A parameter that is not served yet has its starting value."""
 
-    @property
+    @cached_property
     def values(self) -> tuple[float, ...]:
         return tuple(self.served[:, 1].tolist())
 
@@ -100,9 +100,13 @@ class Timeline:
 
     def mean_gain(self, first: date, last: date) -> tuple[float, float]:
         """The mean gain over these days, and a bound on its standard deviation. The metric must have been read."""
-        gains = [(gain.mean, gain.sd) for stretch in self.stretches if (gain := self.gain(stretch.values))]
-        mean, sd = np.average(gains, axis=0, weights=self._days(first, last))
+        mean, sd = np.average(self._stretch_gains, axis=0, weights=self._days(first, last))
         return float(mean), float(sd)
+
+    @cached_property
+    def _stretch_gains(self) -> Floats:
+        """[stretches, 2]: means and standard deviations."""
+        return np.array([(gain.mean, gain.sd) for stretch in self.stretches if (gain := self.gain(stretch.values))])
 
     def _days(self, first: date, last: date) -> list[int]:
         return [stretch.days_within(first, last) for stretch in self.stretches]

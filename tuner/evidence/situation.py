@@ -93,8 +93,8 @@ def _overridden(home: Home, program: Program) -> set[int | None]:
 
 
 def _evidence(program: Program, measured: Measured, trusted: Flags, inflation: Floats) -> Evidence:
-    names = [parameter.name for parameter in program.parameters]
-    places = np.array([names.index(name) for name in measured.parameters])
+    names = {parameter.name: place for place, parameter in enumerate(program.parameters)}
+    places = np.array([names[name] for name in measured.parameters])
     served = {post.parameter: post.served for post in measured.period.posts}
 
     def of_all(of_running: Floats) -> Floats:
@@ -108,12 +108,11 @@ def _evidence(program: Program, measured: Measured, trusted: Flags, inflation: F
         first, second = np.triu_indices(len(places), 1)
         kept = trusted[first] & trusted[second]
         rows, columns = places[first[kept]], places[second[kept]]
-        square = np.full((2, len(names), len(names), len(measured.names)), np.nan)
-        square[:, rows, columns] = square[:, columns, rows] = (
-            raw.estimate[kept],
-            raw.se[kept] * inflation**0.5,
-        )
-        pairs = Pairs(*square)
+        pair = np.full((len(names), len(names)), -1)  # the last entry, a NaN added below
+        pair[rows, columns] = pair[columns, rows] = np.flatnonzero(kept)
+        # Laid out metric by metric, since the policies read one metric at a time.
+        columns_of = (np.insert(one.T, len(one), np.nan, axis=1) for one in (raw.estimate, raw.se * inflation**0.5))
+        pairs = Pairs(*(np.moveaxis(one.take(pair, axis=1), 0, -1) for one in columns_of))
     days = int(measured.days.max())
     return Evidence(
         values=np.array([served.get(one.name, (one.start,) * 3) for one in program.parameters], float),

@@ -19,21 +19,22 @@ def outcome_of_move(program: Program, periods: Sequence[tuple[Measured, Evidence
     if claim.metric not in metrics:
         return f"The program no longer has the metric {claim.metric}."
     parameter = program.parameter(name)
-    place, column = program.parameters.index(parameter), metrics.index(claim.metric)
+    place, column = [one.name for one in program.parameters].index(name), metrics.index(claim.metric)
+    least, most = sorted((before, after))
     # A person's forecast was refused if any period spanning it had data. The controller's rests on such data,
     # so only buckets drawn after it are independent of its errors.
     later = [one for measured, one in periods if not claim.review or measured.window.salted_on > claim.date.toordinal()]
     if periods and not later and periods[-1][0].period.starts_on > claim.date:
         return "Later periods kept the buckets that it was based on, so they are no test of it."
-    sides = ((one.values[place], one.effect[place, column], one.covariance[place, column]) for one in later)
+    spanning = (one for one in later if one.values[place, 0] <= least and most <= one.values[place, 2])
+    sides = ((one.values[place], one.effect[place, column], one.covariance[place, column]) for one in spanning)
     readings = [read_move(*one, before, after, log=parameter.scale == "log") for one in sides]
     if usable := [reading for reading in readings if reading and reading[1] > 0]:
         effects, variances = np.transpose(usable)
         estimate, precision = np.average(effects, weights=1 / variances, returned=True)
         return Outcome(estimate=estimate, se=precision**-0.5, metric=metrics[column])
-    least, most = sorted((before, after))
-    for period in reversed(program.periods):
-        spans = any(p.parameter == parameter.name and p.low <= least and most <= p.high for p in period.running)
-        if spans and (not claim.review or period.starts_on > claim.date):
+    for period in (one for one in reversed(program.periods) if not claim.review or one.starts_on > claim.date):
+        post = next((post for post in period.posts if post.parameter == name), None)
+        if post and post.state == "running" and post.low <= least and most <= post.high:
             return f"Period {period.number} spans both values, but has no usable data past its burn-in."
     return "No later period has served both values, or values on either side of them."

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
+from sqlalchemy import Text, cast
+from sqlalchemy.orm import defer
 from sqlmodel import Session, col, func, select
 
 from tuner import clock
@@ -13,12 +16,22 @@ from tuner.evidence.history import require_metric
 from tuner.ingest.parts import held_parts
 from tuner.programs.records import Edit, editing
 from tuner.programs.state import Program
+from tuner.schemas.base import Output
 from tuner.schemas.forecasts import CONTROLLER, Claim, NewForecast
 from tuner.schemas.programs import OBJECTIVE
 from tuner.store.home import Home
 from tuner.store.tables import AuditRow, ForecastRow, ReviewRow, TestRow
 
 MOST_FORECASTS = 10_000
+
+
+class _Grounds(Output):
+    """Of a review's move, without the readings that are most of its bytes."""
+
+    curve: dict[str, list[float]] | None
+
+
+_CURVES = TypeAdapter(dict[str, _Grounds])
 
 
 def record(home: Home, name: str, new: NewForecast, actor: str) -> Claim:
@@ -56,15 +69,25 @@ def by_people(session: Session, program: Program) -> list[tuple[Claim, dict[str,
     return [(_as_claim(row), row.body["weights"]) for row in session.exec(query)]
 
 
-def by_controller(session: Session, program: Program) -> Iterator[Claim]:
-    """The moves of approved reviews."""
-    query = select(ReviewRow).where(ReviewRow.program_id == program.id, ReviewRow.status == "approved")
-    for row in session.exec(query.order_by(col(ReviewRow.id).desc())):
-        for move in (move for move in row.outlook["moves"] if move["from"] != move["to"]):
-            interval = _interval(move, row.grounds[move["parameter"]]["curve"])
-            facts = {"id": None, "review": row.id, "forecaster": CONTROLLER, "date": row.decided_on, "kind": "move"}
-            said = {"metric": OBJECTIVE, "estimate": move["expected_gain"], "interval": interval}
-            yield Claim.model_validate(move | facts | said)
+def by_controller(home: Home, session: Session, program: Program) -> Iterator[Claim]:
+    """The moves of approved reviews. Those never change, so each one's bulky grounds are read once."""
+    query = select(col(ReviewRow.id)).where(ReviewRow.program_id == program.id, ReviewRow.status == "approved")
+    known = home.remember(("claims", program.id), None, dict[int, list[Claim]])
+    for review in session.exec(query.order_by(col(ReviewRow.id).desc())).all():
+        if review not in known:
+            known[review] = list(_claims(session, review))
+        yield from known[review]
+
+
+def _claims(session: Session, review: int) -> Iterator[Claim]:
+    query = select(ReviewRow, cast(col(ReviewRow.grounds), Text)).where(ReviewRow.id == review)
+    row, text = session.exec(query.options(defer(ReviewRow.grounds))).one()  # type: ignore[arg-type]
+    grounds = _CURVES.validate_json(text)
+    for move in (move for move in row.outlook["moves"] if move["from"] != move["to"]):
+        interval = _interval(move, grounds[move["parameter"]].curve)
+        facts = {"id": None, "review": row.id, "forecaster": CONTROLLER, "date": row.decided_on, "kind": "move"}
+        said = {"metric": OBJECTIVE, "estimate": move["expected_gain"], "interval": interval}
+        yield Claim.model_validate(move | facts | said)
 
 
 def _interval(move: dict[str, Any], curve: dict[str, list[float]] | None) -> tuple[float, float] | None:

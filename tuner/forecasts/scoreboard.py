@@ -26,7 +26,7 @@ def forecasts(home: Home, program: Program) -> api.Forecasts:
 
 def _report(home: Home, program: Program) -> api.Forecasts:
     with home.database.read() as session:
-        people, controller = records.by_people(session, program), list(records.by_controller(session, program))
+        people, controller = records.by_people(session, program), list(records.by_controller(home, session, program))
     periods, weights = evidence_by_period(home, program), records.weights_of(program)
     arms = outcomes_of_arms(home, program, [claim for claim, _ in people if claim.kind == "test"])
 

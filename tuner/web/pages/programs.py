@@ -3,14 +3,17 @@
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from sqlalchemy.orm import defer
+from sqlmodel import select
 
 from tuner.evidence.alerts import alerts
 from tuner.programs import configure, records, tokens
 from tuner.programs.state import Program
-from tuner.reviews.records import listing
+from tuner.reviews.records import as_review
 from tuner.schemas.access import IssuedToken, NewToken
 from tuner.schemas.programs import Metric, ProgramFile
 from tuner.store.home import Home
+from tuner.store.tables import ReviewRow
 from tuner.web.access import Before, Id
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
@@ -23,9 +26,12 @@ METRIC_ROWS = 100
 
 
 def attention(home: Home, program: Program) -> dict[str, Any]:
-    """The alerts, and the review that waits if there is one."""
-    pending = [review for review in listing(home, program, 1).reviews if review.status == "pending"]
-    return {"alerts": alerts(home, program).alerts, "pending": pending[0] if pending else None}
+    """The alerts, and the review that waits if there is one, without its curves and readings."""
+    query = select(ReviewRow).where(ReviewRow.program_id == program.id, ReviewRow.status == "pending")
+    with home.database.read() as session:
+        row = session.exec(query.options(defer(ReviewRow.grounds))).first()  # type: ignore[arg-type]
+        pending = row and as_review(row, in_full=False)
+    return {"alerts": alerts(home, program).alerts, "pending": pending}
 
 
 @router.get("/")
