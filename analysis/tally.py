@@ -50,9 +50,10 @@ class Tally:
     """`columns` are [n, ·] arrays that stand side by side, `buckets` is [P, n], and `rows` picks units."""
 
     def __init__(self, columns: Sequence[Floats], buckets: Codes, rows: Ints | slice = slice(None)) -> None:
-        span, self._rows = (rows, None) if isinstance(rows, slice) else (slice(None), rows)
+        span = rows if isinstance(rows, slice) else slice(None)
+        self._rows: Ints | None = None if isinstance(rows, slice) else rows
         self._columns = [column[span] for block in columns for column in block.T]
-        self._buckets = buckets[:, span] if self._rows is None else buckets.take(self._rows, axis=1)
+        self._buckets: Codes = buckets[:, span] if self._rows is None else buckets.take(self._rows, axis=1)
         self._stations, self._units = self._buckets.shape
         self._width = 1 + len(self._columns)
         # Sums are taken around a typical value, so that a mean of 1e9 with a spread of 1 keeps its precision.
