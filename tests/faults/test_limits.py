@@ -13,6 +13,7 @@ from tests.faults.processes import Process
 from tests.service import MEDIA, one_day
 
 MEMORY = 2**30
+LINE = b'{"date":"2026-01-02","unit_id":"u","y":1}'
 HEADER = b"date,unit_id,y\n"
 
 
@@ -47,7 +48,7 @@ WIDE = {"date": ["2026-01-02"], "unit_id": ["u"], "y": [1]} | {f"c{number}": [0]
 FILES = {
     "sent": ("csv", lambda: HEADER + b"\n" * 2**25, "bytes"),
     "unpacked": ("csv", lambda: inflating(HEADER, b"2026-01-02,u,1\n"), "500 times"),
-    "unpacked lines": ("jsonl", lambda: inflating(b"", b'{"date":"2026-01-02","unit_id":"u","y":1}\n'), "500 times"),
+    "unpacked lines": ("jsonl", lambda: inflating(b"", LINE + b" " * 9999 + b"\n"), "500 times"),
     "one line": ("csv", lambda: inflating(HEADER, b"a"), "500 times|line"),
     "long values": ("parquet", one_long_id_repeated, "bytes|GiB"),
     "columns": ("csv", lambda: ",".join(WIDE).encode() + b"\n2026-01-02,u,1" + b",0" * 2000, "2,000"),

@@ -19,7 +19,7 @@ from tests.live import settings_for
 from tests.service import MEDIA, TOKEN
 from tuner.store.backup import back_up, restore
 
-EXAMPLES = 25 if LONG else 1  # of valid requests to each operation, and as many invalid ones
+EXAMPLES = 25 if LONG else 1  # of valid requests to each operation, and in a long run as many invalid ones
 REAL = PATH_VALUES | {"review_id": 2, "date": "2026-01-05", "key": "a", "token_id": 1, "webhook_id": 1}
 REAL_QUERY = {"parameter": "a", "metric": "y", "segment": "country", "test": "simulated-01", "period": 1}
 NEVER = "POST /api/v1/programs/{program}/webhooks"  # the server would call the generated address
@@ -47,7 +47,7 @@ def fuzz(server, operation, token, statuses):
     """What went wrong. Nothing is shrunk, as each request changes the server."""
     faults, numbers = [], itertools.count()
     headers = {"Authorization": f"Bearer {token if operation.path.startswith('/ofrep') else TOKEN}"}
-    for mode in schemathesis.GenerationMode:
+    for mode in schemathesis.GenerationMode if LONG else [schemathesis.GenerationMode.POSITIVE]:
 
         @seed(0)
         @settings(

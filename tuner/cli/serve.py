@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tuner.errors import InvalidInput, NotFound, explain
+from tuner.errors import InvalidInput, explain
 
 if TYPE_CHECKING:
     from tuner.settings import Settings
@@ -69,11 +69,10 @@ def admin_token(home: HomeFolder = None) -> None:
     """Print a new admin token, and revoke the one made before."""
     from tuner.programs import tokens
     from tuner.server import opening
-    from tuner.store.home import Home
+    from tuner.store.home import Home, require_home
 
     settings = settings_from(home=home)
     with opening(settings):
-        if not (settings.home / "identity").exists():
-            raise NotFound(f"{settings.home} is not a home. Give the --home that `tuner serve` uses.")
+        require_home(settings)
         with closing(Home(settings)) as opened:
             typer.echo(tokens.issue_admin(opened, only_if_none=False))

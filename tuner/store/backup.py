@@ -5,15 +5,13 @@ Tables are read from the database's own catalogue, so a home is saved in the for
 
 import base64
 import json
-import os
 import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import date
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
@@ -53,15 +51,17 @@ def back_up(settings: Settings, target: Path) -> Manifest:
     require_home(settings)
     if target.exists():
         raise Conflict(f"{target} exists, and a backup overwrites nothing. Choose a new name.")
+    draft = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        with NamedTemporaryFile(dir=target.parent, prefix=f"{target.name}.", suffix=".partial") as draft:
-            manifest = _save_retrying(settings, draft)
-            draft.flush()
-            make_durable([Path(draft.name)])
-            os.link(draft.name, target)
-        make_durable([target])
+        draft.touch(mode=0o600, exist_ok=False)
+        manifest = _save_retrying(settings, draft)
+        make_durable([draft])
+        make_durable([draft.rename(target)])
     except OSError as error:
-        raise Unavailable(f"Cannot write {target}: {error.strerror}. No backup was made.") from None
+        raise Unavailable(f"Cannot back up to {target}: {error.strerror}. Check its folder and free space.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
     return manifest
 
 
@@ -69,7 +69,7 @@ def restore(settings: Settings, source: Path) -> Manifest:
     """Into an empty folder and database, which are left empty if it fails."""
     if not source.is_file():
         raise NotFound(f"There is no file {source}. Give the one that `tuner backup` wrote.")
-    with _reading(source), ZipFile(source) as archive:
+    with _reading(source, NotImplementedError), ZipFile(source) as archive:
         manifest = _manifest_of(archive, source)
         with _filling(settings.home) as files, closing(database_of(settings)) as database, database.write() as session:
             connection = session.connection()
@@ -94,18 +94,15 @@ def restore(settings: Settings, source: Path) -> Manifest:
     return manifest
 
 
-def _save_retrying(settings: Settings, draft: IO[bytes]) -> Manifest:
+def _save_retrying(settings: Settings, draft: Path) -> Manifest:
     """Replaced files stay for hours, but an erasure deletes them at once, and then a newer snapshot is needed."""
     for _ in range(ATTEMPTS - 1):
-        try:
+        with suppress(_Vanished):
             return _save(settings, draft)
-        except _Vanished:
-            draft.seek(0)
-            draft.truncate()
     return _save(settings, draft)
 
 
-def _save(settings: Settings, draft: IO[bytes]) -> Manifest:
+def _save(settings: Settings, draft: Path) -> Manifest:
     files = Files(settings.home)
     with ZipFile(draft, "w", ZIP_DEFLATED) as archive:
         with closing(database_of(settings)) as database, database.read() as session:
@@ -126,7 +123,7 @@ def _save(settings: Settings, draft: IO[bytes]) -> Manifest:
             except (FileNotFoundError, pa.ArrowInvalid) as error:
                 fault = "is missing" if isinstance(error, FileNotFoundError) else "is not a whole Parquet file"
                 raise _Vanished(
-                    f"The home is damaged: {path} {fault}. Copy it from an earlier backup, or delete and resend its day."
+                    f"The home is damaged: {path} {fault}. Copy it from a backup, or delete and resend its day."
                 ) from None
         manifest = Manifest(layout=LAYOUT, format=format, taken_at=taken_at, rows=rows, files=listed)
         archive.writestr(ZipInfo(MANIFEST), manifest.model_dump_json(), ZIP_DEFLATED)
@@ -174,7 +171,7 @@ def _typed(table: Table, column: str, value: Any) -> Any:
 
 def _manifest_of(archive: ZipFile, source: Path) -> Manifest:
     """Every member's checksum is checked here, before anything is written."""
-    with _reading(source, OSError):  # a damaged offset makes a seek fail
+    with _reading(source, OSError, RuntimeError):  # from a damaged offset or flag
         written = json.loads(archive.read(MANIFEST))
         if written["layout"] > LAYOUT:
             raise Conflict(f"{source} is from a newer version of weather-stations. Upgrade to restore it.")
@@ -187,9 +184,10 @@ def _manifest_of(archive: ZipFile, source: Path) -> Manifest:
 
 @contextmanager
 def _reading(source: Path, *also: type[Exception]) -> Iterator[None]:
+    signs: tuple[type[Exception], ...] = (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, *also)
     try:
         yield
-    except (BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, *also) as error:
+    except signs as error:
         cause = "its manifest is incomplete" if isinstance(error, ValidationError) else str(error).strip('"')
         raise InvalidInput(f"{source} is damaged or is not a backup: {cause:.200}. Use another copy.") from None
 

@@ -104,8 +104,8 @@ class Shelves:
         held: Standby
         for held in list(self._home.standby.values()):
             if secret in held.tokens:
-                program = held.program
-                caller = tokens.Caller(*held.tokens[secret], program.name)
+                program, (holder, role) = held.program, held.tokens[secret]
+                caller = tokens.Caller(holder, role, program.name)
                 caller.require(name or program.name, "serve", "read")
                 if not self._home.rehearsal:
                     program = replace(program, today=clock.today_in(program.settings.timezone))
