@@ -11,6 +11,8 @@ from analysis.space import Served
 
 MINIMUM_GAIN = 0.03
 """In standard errors of a bucket's mean."""
+LIKELY_IN_SILENCE = 0.65
+"""The chance of helping that a move needs while perhaps nothing matters at all."""
 
 
 def adaptive(situation: Situation) -> Proposal:
@@ -31,7 +33,8 @@ def _options(beliefs: Beliefs, index: int) -> Options:
     values = tried_values(beliefs, index)[: 1 if np.isnan(noise) else None]
     effects = beliefs.effects(index, values)
     gains = effects.mean(axis=1)
+    needed = LIKELY_IN_SILENCE if beliefs.surface().silent else LIKELY
     # A long shot keeps its losses but not its gains: only a guardrail can ask for it.
-    gains = np.where((effects > 0).mean(axis=1) > LIKELY, gains, np.minimum(gains, 0.0))
+    gains = np.where((effects > 0).mean(axis=1) > needed, gains, np.minimum(gains, 0.0))
     gains[1:] -= MINIMUM_GAIN * noise
     return Options(values, gains)

@@ -18,6 +18,8 @@ from analysis.policy.situation import Situation
 
 SHARED = 0.2
 """The errors of any two of P stations correlate by this over P."""
+SHOWN = 0.05
+"""A parameter has shown that it matters once the chance that it does nothing is under this."""
 Z95 = 1.96
 
 
@@ -64,6 +66,11 @@ class Surface:
     def inert(self) -> Floats:
         """[P]: the probability that a parameter does nothing."""
         return np.asarray((~self.curves.any(axis=2)).mean(axis=1))
+
+    @property
+    def silent(self) -> bool:
+        """No parameter has yet shown that it matters."""
+        return bool(self.inert.min() > SHOWN)
 
 
 class Beliefs:

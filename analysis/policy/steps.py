@@ -13,6 +13,8 @@ STEPS = np.array([0.015, 0.05, 0.1, 0.16, 0.24, 0.38, 0.7])
 """The candidates on each side, as shares of the range."""
 TRIAL_DAYS, PAYBACK_DAYS = 90.0, 400.0
 """Steps are priced as if served for the first, and their lesson used for the second."""
+SILENT_PAYBACK = 3.0
+"""A lesson counts this many times over until some parameter shows an effect: the start may be flat."""
 VENTURE = 0.3
 """The furthest that a side may go past the tried range."""
 GROWTH, SILENT_GROWTH = 0.3, 1.25
@@ -50,7 +52,9 @@ def next_steps(beliefs: Beliefs, index: int, values: list[float]) -> Served:
     at_low, at_high = (curves[np.searchsorted(targets, side[:, 0])] for side in (low, high))
     reachable = (targets >= np.minimum(low, tried.min())) & (targets <= np.maximum(high, tried.max()))
     cost = -(at_low + at_high).mean(axis=1) / 3
-    best = np.argmax(PAYBACK_DAYS * _worth(curves, at_low, at_high, reachable) - TRIAL_DAYS * cost)
+    # In silence a mere hint is worth having, because it says where to probe next.
+    payback, likely = (SILENT_PAYBACK * PAYBACK_DAYS, 0.0) if surface.silent else (PAYBACK_DAYS, LIKELY)
+    best = np.argmax(payback * _worth(curves, at_low, at_high, reachable, likely) - TRIAL_DAYS * cost)
     return Served(float(low[best, 0]), current, float(high[best, 0]))
 
 
@@ -66,11 +70,11 @@ def _candidates(beliefs: Beliefs, index: int, current: float, tried: Floats) -> 
     return np.unique(sides[:, 0]), np.unique(sides[:, 2])
 
 
-def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Flags) -> Floats:
+def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Flags, likely: float) -> Floats:
     """[designs]: the expected gain of the best move after a reading, all in a bucket's standard errors.
 
     Imagine readings, reweight the draws by each one's likelihood, and take the best mean
-    that is reachable and likely to help.
+    that is reachable and whose chance of helping is over `likely`.
     `curves` is [targets, draws], the sides [designs, draws] and `reachable` [designs, targets].
     """
     # Slope and bend are the two independent readings that three equal buckets give.
@@ -83,6 +87,6 @@ def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Flags) ->
     logs -= 0.5 * (signal**2).sum(axis=1, keepdims=True)
     logs -= logs.max(axis=2, keepdims=True)
     weights = np.exp(np.maximum(logs, -30, out=logs), out=logs).reshape(-1, len(stake))
-    sums = weights @ np.vstack([stake / stake.mean(), curves, (curves > 0) - LIKELY]).T.astype(np.float32)
+    sums = weights @ np.vstack([stake / stake.mean(), curves, (curves > 0) - likely]).T.astype(np.float32)
     means, margins = np.split((sums[:, 1:] / sums[:, :1]).reshape(len(signal), OUTCOMES, -1), 2, axis=2)
     return np.asarray((means * (reachable[:, None] & (margins > 0))).max(axis=2).mean(axis=1), float)
