@@ -24,5 +24,5 @@ lint: install
 
 # Needs uv. The lock holds versions only.
 lock:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
+	uv pip compile pyproject.toml --extra dev --extra spark --extra benchmarks --universal --python-version 3.11 --no-header --no-annotate \
 		--quiet --output-file requirements.lock

@@ -53,15 +53,16 @@ spec:
             - name: http
               containerPort: 8000
           startupProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /readyz, port: http }
+            timeoutSeconds: 10
             periodSeconds: 5
             failureThreshold: 60
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
-          readinessProbe:
-            httpGet: { path: /readyz, port: http }
-            timeoutSeconds: 10
+          readinessProbe: # not /readyz, since a server goes on giving out values while the database is away
+            httpGet: { path: /healthz, port: http }
+            timeoutSeconds: 5
           resources:
             requests: { cpu: "1", memory: 2Gi }
             limits: { memory: 4Gi }

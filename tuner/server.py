@@ -1,6 +1,7 @@
 """The service on a port."""
 
 import errno
+import gc
 import socket
 import sys
 import threading
@@ -65,6 +66,8 @@ class Server:
         """Serves until interrupted."""
         # By default a busy thread keeps the interpreter for 5 ms at a time, and every request for values would feel it.
         sys.setswitchinterval(0.0002)
+        # A full collection walks every imported module, and stops all threads while it does.
+        gc.freeze()
         self._uvicorn.run([self._listener])
 
     @contextmanager

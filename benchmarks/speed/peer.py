@@ -10,7 +10,7 @@ import tea_tasting as tt
 from tea_tasting.aggr import read_aggregates
 
 CURRENT = 1
-GROUP = 5  # stations in one pass: the quickest of 3 to 7
+GROUP = 5  # stations in one pass
 
 
 def _analyse(data, parameter, metrics):

@@ -44,7 +44,7 @@ def _unqueued(session: Session, program: Program, events: list[Event]) -> list[D
 
 
 def _events(home: Home, program: Program) -> Iterator[Event]:
-    for review in records.listing(home, program, limit=1).reviews:
+    for review in records.listing(home, program, limit=1, grounds=False).reviews:
         if review.status == "pending":
             moves = sum(move.to != move.from_ for move in review.moves)
             blocked = f" It is blocked: {review.blockers[0]}" if review.blockers else ""

@@ -14,13 +14,13 @@ from tuner.store.tables import ReviewRow
 GROUNDS = {"curve", "evidence"}  # the bulky fields of a move
 
 
-def listing(home: Home, program: Program, limit: int, before: int | None = None) -> Reviews:
+def listing(home: Home, program: Program, limit: int, before: int | None = None, *, grounds: bool = True) -> Reviews:
     """Newest first. Only a pending review comes with its curves and readings; `get` has them for any."""
     query = select(ReviewRow).where(ReviewRow.program_id == program.id).order_by(col(ReviewRow.id).desc())
     query = query.options(defer(ReviewRow.grounds))  # type: ignore[arg-type]
     with home.database.read() as session:
         rows = session.exec((query if before is None else query.where(ReviewRow.id < before)).limit(limit))
-        return Reviews(reviews=[as_review(row, in_full=row.status == "pending") for row in rows])
+        return Reviews(reviews=[as_review(row, in_full=grounds and row.status == "pending") for row in rows])
 
 
 def get(home: Home, program: Program, review_id: int) -> Review:

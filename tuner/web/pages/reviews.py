@@ -22,7 +22,7 @@ PAGE = 50
 
 @router.get("")
 def listing(request: Request, call: Reading, before: Before = None) -> Response:
-    found = records.listing(call.home, call.program, PAGE + 1, before).reviews
+    found = records.listing(call.home, call.program, PAGE + 1, before, grounds=False).reviews
     return render(request, "reviews.html", reviews=found[:PAGE], more=len(found) > PAGE)
 
 
