@@ -1,4 +1,4 @@
-"""Array types and the one division that the statistics share."""
+"""The array types, the one constant and the one division that the statistics share."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -7,6 +7,9 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.uint8]
+
+Z95 = 1.959964
+"""The standard errors on each side of a 95% interval."""
 
 
 def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Floats:

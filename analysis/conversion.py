@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from analysis.arrays import Floats, divide
-from analysis.factor_fit import FEWEST, SIGNIFICANT, Experiments, Fit, Sums, Why, outer, regress
+from analysis.arrays import Z95, Floats, divide
+from analysis.factor_fit import FEWEST, Experiments, Fit, Sums, Why, outer, regress
 from analysis.shared_noise import plausible_correlations
 
 Method = Literal["subtract", "split", "bounded", "proximal", "strongest", "naive"]
@@ -73,4 +73,4 @@ def least_squares(found: Experiments) -> Floats:
 
 
 def share_significant(found: Experiments) -> Floats:
-    return divide((np.abs(found.effect) > SIGNIFICANT * found.se).sum(axis=0), len(found.se), otherwise=0.0)
+    return divide((np.abs(found.effect) > Z95 * found.se).sum(axis=0), len(found.se), otherwise=0.0)

@@ -10,10 +10,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
-from analysis.arrays import Flags, Floats, Ints
+from analysis.arrays import Z95, Flags, Floats, Ints
 
 FEWEST = 8  # experiments, and two more for each further metric
-SIGNIFICANT = 1.96
 CLEAR_SIGNAL = 3.0  # the z of a metric's summed true variance
 CHI2_MEDIAN = 0.455
 
@@ -188,7 +187,7 @@ class Sums:
         return Fit(
             [],
             dict(zip(basis, (overall * self.unit[-1] / self.unit[basis]).tolist(), strict=True)),
-            min(float(explained / self.true[-1, -1]), 1.0) if self.signal(-1, []) > SIGNIFICANT else None,
+            min(float(explained / self.true[-1, -1]), 1.0) if self.signal(-1, []) > Z95 else None,
             float(np.clip(residual @ self.true @ residual / (np.sum((self.x @ residual) ** 2) + 1e-300), 0, 1)),
         )
 

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from analysis.arrays import Flags, Floats, Ints, divide
+from analysis.arrays import Z95, Flags, Floats, Ints, divide
 from analysis.contrasts import Estimates
 from analysis.shrinkage import Posterior, Prior, fit_prior, known, mixture_interval, q_values
 
-SIGNIFICANT = float(ndtri(0.975))
 CENTRING_ROUNDS = 3
 UNCHANGED = 0.8  # the prior chance that a replication has its original's true effect
 
@@ -90,7 +89,7 @@ def towards_original(raw: Estimates, original: Estimates, prior: Prior) -> Poste
 def share_significant(members: Estimates) -> float:
     """At 5%, two-sided, among those with an estimate."""
     raw = members[known(members)]
-    return float(divide((np.abs(raw.estimate) > SIGNIFICANT * raw.se).sum(), raw.se.size))
+    return float(divide((np.abs(raw.estimate) > Z95 * raw.se).sum(), raw.se.size))
 
 
 def share_kept(share: float) -> float:
@@ -99,7 +98,7 @@ def share_kept(share: float) -> float:
     >>> [round(share_kept(share), 2) for share in (0.0, 0.05, 0.2, 0.5, 1.0)]
     [0.0, 0.0, 0.57, 0.88, 1.0]
     """
-    return 0.0 if share <= 0.05 else float(1 - (ndtri(share / 2) / SIGNIFICANT) ** 2)
+    return 0.0 if share <= 0.05 else float(1 - (ndtri(share / 2) / Z95) ** 2)
 
 
 def _centred(raw: Estimates) -> tuple[Prior, float, Floats]:

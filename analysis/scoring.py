@@ -8,9 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from analysis.arrays import Floats, divide
-
-Z95 = 1.96
+from analysis.arrays import Z95, Floats, divide
 
 
 def read_move(

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from analysis.arrays import Floats, Ints, divide
+from analysis.arrays import Z95, Floats, Ints, divide
 from analysis.contrasts import Estimates
-from analysis.reference import SIGNIFICANT, sum_of_others
+from analysis.reference import sum_of_others
 from analysis.shrinkage import Posterior, Prior, adjusted, fit_prior, known, q_values
 
 BORROWED_LEVELS = 4.0  # how many of a station's own levels the mixture of all stations counts for
@@ -46,7 +46,7 @@ def shrink_levels(raw: Estimates, towards_zero: Floats | None = None) -> Posteri
     # A station's only level is its overall effect.
     precision = _precision(raw)
     total = np.where(present, precision + pull[:, None], np.nan)
-    mean, reach = raw.estimate * precision / total, SIGNIFICANT / np.sqrt(total)
+    mean, reach = raw.estimate * precision / total, Z95 / np.sqrt(total)
     out = np.stack([mean, mean - reach, mean + reach])
 
     compared = present & (present.sum(axis=1, keepdims=True) > 1)
@@ -79,7 +79,7 @@ def spread(raw: Estimates) -> Spread:
     q = np.where(levels > 1, (weight * (estimate - mean) ** 2).sum(axis=1), np.nan)
     variance = divide(q - (levels - 1), divide(weight * sum_of_others(weight), total).sum(axis=1))
     p_value, apart = chdtrc(np.maximum(levels - 1, 1), q), differences(raw)
-    differing = divide((np.abs(apart.estimate) > SIGNIFICANT * apart.se).sum(axis=1), levels * (levels > 1))
+    differing = divide((np.abs(apart.estimate) > Z95 * apart.se).sum(axis=1), levels * (levels > 1))
     return Spread(levels, np.sqrt(np.maximum(variance, 0)), p_value, adjusted(p_value), differing)
 
 

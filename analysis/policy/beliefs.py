@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from analysis.arrays import Floats
+from analysis.arrays import Z95, Floats
 from analysis.policy.curves import fit_objective
 from analysis.policy.grid import KNOTS, Grid, spline_weights
 from analysis.policy.interactions import Interactions, clear_pairs, pool_pairs
@@ -20,7 +20,6 @@ SHARED = 0.2
 """The errors of any two of P stations correlate by this over P."""
 SHOWN = 0.05
 """A parameter has shown that it matters once the chance that it does nothing is under this."""
-Z95 = 1.96
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from analysis.arrays import Floats
-from analysis.policy.beliefs import Z95, Beliefs
+from analysis.arrays import Z95, Floats
+from analysis.policy.beliefs import Beliefs
 from analysis.policy.guardrails import GuardrailTotal, check, forecast, unread_guardrail
 from analysis.policy.pooling import DRAWS
 from analysis.policy.situation import Guardrail
@@ -55,10 +55,9 @@ def tried_values(beliefs: Beliefs, index: int) -> Floats:
 
 def choose(beliefs: Beliefs, options: list[Options]) -> Choice:
     """Climb one station at a time. While a guardrail is past its limit, raise the price of harming it."""
-    options = [
-        Options(o.values[:1], o.gains[:1]) if unread_guardrail(beliefs.situation, i) else o
-        for i, o in enumerate(options)
-    ]
+    today = forecast(beliefs, [float(o.values[0]) for o in options]).guardrails
+    repairing = any(total.bound > total.guardrail.limit for total in today)
+    options = [_open_to(beliefs, i, o, repairing) for i, o in enumerate(options)]
     search = _Search(beliefs, options)
     search.climb(sweeps=30)
     wanted = search.values()
@@ -84,6 +83,17 @@ def choose(beliefs: Beliefs, options: list[Options]) -> Choice:
     if any(check(beliefs, guardrail, values).breached for guardrail in beliefs.situation.guardrails):
         values = [float(o.values[0]) for o in options]
     return Choice(values, wanted, over[0])
+
+
+def _open_to(beliefs: Beliefs, index: int, options: Options, repairing: bool) -> Options:
+    """A move that gains nothing may free some allowance only by going back towards the start. Otherwise stations
+    would be moved for what is mostly noise in a guardrail. Any move may repair a limit that is already passed."""
+    if unread_guardrail(beliefs.situation, index):
+        return Options(options.values[:1], options.gains[:1])
+    start, current = beliefs.situation.stations[index].start, options.values[0]
+    retreats = (options.values >= min(start, current)) & (options.values <= max(start, current))
+    kept = retreats | (options.gains > 0) | repairing
+    return Options(options.values[kept], options.gains[kept])
 
 
 class _Search:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from analysis.arrays import Floats, divide
+from analysis.arrays import Z95, Floats, divide
 from analysis.policy import sentences
-from analysis.policy.beliefs import Z95, believe
+from analysis.policy.beliefs import believe
 from analysis.policy.moves import Options, choose
 from analysis.policy.proposal import Proposal, describe
 from analysis.policy.safe_sides import drawn_in

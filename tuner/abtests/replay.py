@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from analysis.arrays import Flags, Floats, Ints
+from analysis.arrays import Z95, Flags, Floats, Ints
 from analysis.contrasts import Estimates
 from analysis.launch_rules import Arms, Rule, launches, regions, separate_axes
-from analysis.reference import SIGNIFICANT
 from analysis.returns import Total, add_up
 from tuner.abtests.aims import Aims, place_of
 from tuner.schemas import abtests as api
@@ -101,7 +100,7 @@ def _earned(record: Record, launched: Flags, sums: Floats) -> list[dict[str, Any
     earned = []
     for weights, sd in zip(sums, doubt.tolist(), strict=True):
         parts = [_times(total, float(in_metrics @ weights)) for total, in_metrics in totals]
-        added = add_up([*parts, Total(0.0, 0.0, (-SIGNIFICANT * sd, SIGNIFICANT * sd), sd)])
+        added = add_up([*parts, Total(0.0, 0.0, (-Z95 * sd, Z95 * sd), sd)])
         earned.append({"naive": added.naive, "estimate": added.estimate, "interval": added.interval})
     return earned
 

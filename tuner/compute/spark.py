@@ -28,7 +28,7 @@ MOST_FILE_TASKS = 10_000
 
 def reduce_on_spark(url: str, order: Order, files: Sequence[SourceFile]) -> tuple[Manifest, Reduction]:
     try:
-        from py4j.protocol import Py4JError  # type: ignore[import-untyped]
+        from py4j.protocol import Py4JError
         from pyspark import SparkConf, SparkContext
         from pyspark.errors import PySparkException
     except ImportError:

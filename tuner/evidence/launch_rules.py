@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from analysis.arrays import Flags, Floats
+from analysis.arrays import Z95, Flags, Floats
 from analysis.contrasts import Estimates
 from analysis.launch_rules import combined
-from analysis.reference import SIGNIFICANT
 from analysis.returns import Total
 from analysis.shrinkage import fit_prior
 from tuner.abtests import stored
@@ -117,7 +116,7 @@ def shrink_sides(metrics: Estimates, axis: Floats, correlation: Floats) -> Corre
     def total(launched: Flags) -> Total:
         estimate = float(posterior.estimate @ launched)
         sd = float(np.sqrt(posterior.se**2 @ launched + np.mean((shifts @ launched) ** 2)))
-        ends = estimate - SIGNIFICANT * sd, estimate + SIGNIFICANT * sd
+        ends = estimate - Z95 * sd, estimate + Z95 * sd
         return Total(float(raw.estimate @ launched), estimate, ends, sd)
 
     return posterior.estimate, total

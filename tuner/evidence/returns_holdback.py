@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from analysis.scoring import Z95
+from analysis.arrays import Z95
 from tuner.evidence.returns_timeline import Timeline
 from tuner.schemas.returns import HoldbackReading
 

@@ -210,6 +210,12 @@ def test_a_guardrail_with_no_reading_holds_the_station(policy):
     assert "latency has no reading" in blind.reason
 
 
+def test_no_station_is_moved_only_to_buy_allowance_for_another():
+    reading = period([[[-0.02, 0.02], [-0.03, 0.03]], [[0, 0], [-0.004, 0.004]]])
+    useful, idle = adaptive(program(reading, guardrails=(Guardrail(1, +1, 0.02),))).moves
+    assert idle.served.current == 0.5 < useful.served.current < 0.7
+
+
 def test_a_cautious_first_step_widens_gradually():
     (served,) = resize(program(period([[0, 0]], values=(0.48, 0.5, 0.52))))
     assert 0.04 < served.high - served.low <= 0.141

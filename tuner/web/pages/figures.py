@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from analysis.arrays import Z95
 from tuner.programs.state import Post
 from tuner.schemas.plots import Reading, ResponseCurve
 from tuner.schemas.programs import OBJECTIVE, Parameter
 from tuner.schemas.reviews import Curve, Move
 
 Chart = dict[str, Any]
-Z95 = 1.96
 
 
 def response_chart(found: ResponseCurve, parameter: Parameter) -> Chart | None:
