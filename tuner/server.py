@@ -12,6 +12,7 @@ import uvicorn
 from alembic.util import CommandError
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
+from analysis.tally import one_thread
 from tuner.app import create_app
 from tuner.errors import Conflict, InvalidInput, Unavailable
 from tuner.settings import Settings
@@ -68,7 +69,8 @@ class Server:
         sys.setswitchinterval(0.0002)
         # A full collection walks every imported module, and stops all threads while it does.
         gc.freeze()
-        self._uvicorn.run([self._listener])
+        with one_thread():
+            self._uvicorn.run([self._listener])
 
     @contextmanager
     def in_background(self) -> Iterator[None]:

@@ -19,7 +19,6 @@ from benchmarks.regret.curves import PEAKED, Curve, draw_curve, draw_space
 
 MONTHS = 12
 SIZES = (3, 10, 30, 100)
-NOISES = (0.015, 0.05, 0.15)
 FIRST_TUNING_SEED = 1000
 GUARDRAIL_LIMIT = 0.5
 """Going all the way to the best values costs the guardrail 1."""
