@@ -120,8 +120,12 @@ def migration_config(connection: Connection) -> Config:
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-        connection.execute(f"PRAGMA {pragma}")
+    try:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+    except Exception:
+        connection.close()  # no pool has it yet, and left open it would keep its lock on the file
+        raise
 
 
 def _begin_sqlite(connection: Connection) -> None:

@@ -34,9 +34,13 @@ class Home:
         self._memory_lock = threading.Lock()
         # The folder takes its identity only once the database has it, so a first start that is killed can be rerun.
         offer = self.files.identity.with_suffix(".new")
-        with self.database.write() as session:
-            self.database.migrate(session)
-            self.rehearsal = self._claim(session, offer).rehearsal_today is not None
+        try:
+            with self.database.write() as session:
+                self.database.migrate(session)
+                self.rehearsal = self._claim(session, offer).rehearsal_today is not None
+        except Exception:
+            self.close()
+            raise
         with suppress(FileNotFoundError):
             offer.replace(self.files.identity)
 
