@@ -134,11 +134,23 @@ def test_apply_shows_the_difference_and_asks(tuner, client):
     tuner(f"apply {example}", fails=True)
     assert "No programs yet" in tuner("programs")
     assert "Applied" in tuner(f"apply {example}", typed="y\n")
-    assert "already matches" in tuner(f"apply {example}")
+    assert "changes nothing" in tuner(f"apply {example}")
     Path("new.toml").write_text((DOCS / "examples/program.toml").read_text().replace("500", "400"), "utf-8-sig")
     assert re.search(r"half_life_hours +max +500\S* +400", tuner("apply new.toml --dry-run"))
     assert json.loads(tuner("apply new.toml --yes --json"))["dry_run"] is False
     assert client.parameters("feed")[1].max == 400
+
+
+def test_apply_remembers_a_file_that_changed_nothing_and_overwrites_only_when_told(tuner, client):
+    tuner("apply program.toml --yes")
+    client.change_program("feed", review_day=5)
+    Path("program.toml").write_text("review_day = 5\n" + PROGRAM)
+    assert "Applied" not in tuner("apply program.toml")
+    client.change_program("feed", review_day=9)
+    assert "review_day stays 9; the file has 5." in tuner("apply program.toml --yes")
+    assert client.program("feed").review_day == 9
+    tuner("apply program.toml --yes --overwrite")
+    assert client.program("feed").review_day == 5
 
 
 @pytest.mark.parametrize(

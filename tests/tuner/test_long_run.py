@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sqlalchemy import text
 
 from benchmarks.long_run import clickbait, known_factor, novelty, permanent
 from tests.service import TOKEN, days, summaries
@@ -126,9 +127,15 @@ def test_weak_evidence_proposes_no_weights(service):
     assert "no metric 'sales'" in service.get("long-run", final="sales", status=404)["detail"]
 
 
-def test_imported_tests_count_and_a_late_final_metric_keeps_its_sign(service, tmp_path):
-    metrics = [{"name": "clicks", "weight": 1}, {"name": "churn", "weight": -1, "lag_days": 28}]
-    service.create(["a"], metrics=metrics, final_metrics=["churn"])
+CLICKS, CHURN = {"name": "clicks", "weight": 1}, {"name": "churn", "weight": -1, "lag_days": 28}
+FILE = {"name": "feed", "metrics": [CLICKS, CHURN], "final_metrics": ["churn"]}
+FILE["parameters"] = [{"name": "a", "value": 0.5, "min": 0, "max": 1}]
+
+
+@pytest.fixture
+def learned(service, tmp_path):
+    """A program whose weights were learned from imported tests, and approved."""
+    service.call("PUT", "", FILE)
     found = known_factor.simulate(np.random.default_rng(1), signal=10, direct=0)
     arms = [
         pd.DataFrame(
@@ -141,8 +148,33 @@ def test_imported_tests_count_and_a_late_final_metric_keeps_its_sign(service, tm
     home = service.http.app.state.home
     upload(home, load(home, "feed"), tmp_path / "tests.csv", Format.CSV, "new", "admin")
     service.post(f"reviews/{service.post('reviews')['id']}/approve")
-    assert weights_of(service) == pytest.approx({"clicks": -0.3, "churn": 0}, abs=0.03)
-    assert service.post("reviews")["weights"] is None
+    return service
+
+
+def test_imported_tests_count_and_a_late_final_metric_keeps_its_sign(learned):
+    assert weights_of(learned) == pytest.approx({"clicks": -0.3, "churn": 0}, abs=0.03)
+    assert learned.post("reviews")["weights"] is None
+
+
+def test_applying_the_file_again_keeps_learned_weights_but_for_those_edited_in_it(learned):
+    approved = weights_of(learned)
+    applied = learned.call("PUT", "", FILE)
+    assert (applied["changes"], weights_of(learned)) == ([], approved)
+    assert f'metric clicks stays {{"weight": {approved["clicks"]}' in " ".join(applied["notes"])
+    edited = FILE | {"metrics": [CLICKS | {"max_drop": 0.1}, CHURN | {"weight": -2}]}
+    assert len(learned.call("PUT", "", edited)["changes"]) == 2
+    assert weights_of(learned) == approved | {"churn": -2}
+    learned.call("PUT", "", FILE, overwrite=True)
+    assert weights_of(learned) == {"clicks": 1, "churn": -1}
+
+
+def test_weights_learned_before_files_were_kept_outlast_the_file_too(learned, start_service):
+    approved = weights_of(learned)
+    with learned.http.app.state.home.database.write() as session:
+        session.exec(text("ALTER TABLE program DROP COLUMN last_file"))
+        session.exec(text("UPDATE alembic_version SET version_num = '0001'"))
+    migrated = start_service()
+    assert (migrated.call("PUT", "", FILE)["changes"], weights_of(migrated)) == ([], approved)
 
 
 @pytest.mark.parametrize("assignment", ["hash", "logged"])

@@ -12,6 +12,7 @@ FILE = {
     "metrics": [{"name": "y", "weight": 1}],
     "parameters": [{"name": "a", "value": 0.5, "min": 0, "max": 1, "step": 0.1}],
 }
+APPROVAL = {"override": True, "note": "There is no data yet."}
 
 
 def three(station):
@@ -170,6 +171,39 @@ def test_apply_shows_the_difference_and_never_resets_a_tuned_value(service):
     assert [(one["field"], one["after"]) for one in applied["changes"]] == [("review_day", "15"), ("max", "2.0")]
     assert "a stays at 0.7" in applied["notes"][0]
     assert service.get("")["next_review_on"] == "2026-01-15"
+
+
+def test_an_unchanged_file_undoes_nothing_that_was_changed_outside_it(service):
+    service.call("PUT", "", FILE)
+    service.patch("parameters/a", {"step": 0.2})
+    assert service.call("PUT", "", FILE)["changes"] == []
+    service.clock("2026-01-10")
+    metrics = [{"name": "y", "weight": 1, "max_drop": 0.1}, {"name": "active_days", "weight": 2}]
+    service.patch("", {"metrics": metrics, "burn_in_days": 3})
+    service.patch("parameters/a", {"max": 2, "group": "ranking"})
+    service.post(f"reviews/{service.post('reviews')['id']}/approve", APPROVAL | {"substitute": {"a": 1.5}})
+    before = service.get("")
+
+    applied = service.call("PUT", "", FILE)
+    assert (applied["changes"], service.get("")) == ([], before)
+    assert {"burn_in_days stays 3; the file has 7.", "a max stays 2.0; the file has 1.0."} < set(applied["notes"])
+    service.call("PUT", "", FILE, overwrite=True)
+    after = service.get("")
+    assert (len(after["metrics"]), after["burn_in_days"], after["parameters"][0]["value"]) == (1, 7, 1)
+
+
+def test_adding_and_removing_lines_of_a_file_are_edits(service):
+    def metrics_after(*metrics, status=None):
+        service.call("PUT", "", FILE | {"metrics": metrics}, status)
+        return [(one["name"], one["weight"], one["cap"]) for one in service.get("")["metrics"]]
+
+    y, z = {"name": "y", "weight": 1}, {"name": "z"}
+    metrics_after(y | {"cap": 9}, z, {"name": "gone"})
+    service.patch("", {"metrics": [{"name": "y", "cap": 9}, z | {"weight": 3}]})
+    assert metrics_after(y, z, {"name": "gone"}) == [("y", 0, None), ("z", 3, None)]
+    assert metrics_after(y, status=422) == [("y", 0, None), ("z", 3, None)]  # no weight would be left
+    assert metrics_after(y | {"weight": 2}, z | {"weight": 0}) == [("y", 2, None), ("z", 0, None)]
+    assert metrics_after(y, {"name": "new"}) == [("y", 1, None), ("new", 0, None)]
 
 
 def test_apply_is_all_or_nothing(service):

@@ -66,23 +66,28 @@ def _metric_row(metric: "Metric") -> list[object]:
 def apply(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A program and its parameters, in TOML.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the difference.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Also undo learned weights and changes made outside the file.")
+    ] = False,
     yes: Yes = False,
     tomorrow: Tomorrow = False,
     json: Json = False,
 ) -> None:
     """Create or update a program from a TOML file."""
     wanted, client = read_program(file), connect()
-    applied = client.apply(wanted, dry_run=True, tomorrow=tomorrow)
+    applied = client.apply(wanted, dry_run=True, tomorrow=tomorrow, overwrite=overwrite)
     if not json or not (yes or dry_run):
         _print_difference(applied, stderr=json)
     # With --tomorrow, edits that were applied earlier and still wait are started too.
-    if (applied.changes or tomorrow) and not dry_run:
-        if not yes:
+    acts = bool(applied.changes or tomorrow)
+    if not dry_run:
+        if acts and not yes:
             typer.confirm(f"Apply to {wanted.name}? (--yes skips this question)", abort=True, err=True)
-        applied = client.apply(wanted, tomorrow=tomorrow)
+        # Even a file that changes nothing is sent, since the next one is compared with it.
+        applied = client.apply(wanted, tomorrow=tomorrow, overwrite=overwrite)
     if json:
         output.as_json(applied)
-    elif not applied.dry_run:
+    elif acts and not dry_run:
         output.say(f"Applied to {wanted.name}.", "green")
     elif applied.changes:
         output.say("This was a dry run, so nothing changed.")
@@ -126,9 +131,9 @@ def _print_difference(applied: "Applied", *, stderr: bool) -> None:
         (one.subject, one.field, output.Styled(one.before or "-", "red"), output.Styled(one.after or "-", "green"))
         for one in applied.changes
     ]
-    output.table(["Of", "Field", "Before", "After"], rows, "The program already matches the file.", stderr=stderr)
+    output.table(["Of", "Field", "Before", "After"], rows, "The file changes nothing.", stderr=stderr)
     for note in applied.notes:
-        output.say(note, "dim", stderr=stderr)
+        output.say(note, stderr=stderr)
 
 
 @commands.command()

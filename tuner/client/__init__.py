@@ -49,11 +49,20 @@ class Client(Erasure, Reducing, LongRun, Webhooks, Forecasts, ABTests, Judging, 
         return self.call(setup.Program, "PATCH", path_of(program), settings)
 
     def apply(
-        self, wanted: setup.ProgramFile | Mapping[str, Any], *, dry_run: bool = False, tomorrow: bool = False
+        self,
+        wanted: setup.ProgramFile | Mapping[str, Any],
+        *,
+        dry_run: bool = False,
+        tomorrow: bool = False,
+        overwrite: bool = False,
     ) -> setup.Applied:
-        """Create or update a program with its parameters. A tuned value is never reset."""
-        path = path_of(dict(wanted).get("name", ""))
-        return self.call(setup.Applied, "PUT", path, wanted, dry_run=dry_run, when=_when(tomorrow))
+        """Create or update a program with its parameters. A tuned value is never reset.
+
+        Only what was edited since the last file takes effect, unless `overwrite` is set.
+        """
+        file = wanted.model_dump(exclude_unset=True) if isinstance(wanted, setup.ProgramFile) else wanted
+        path = path_of(file.get("name", ""))
+        return self.call(setup.Applied, "PUT", path, file, dry_run=dry_run, overwrite=overwrite, when=_when(tomorrow))
 
     def freeze(self, program: str, until: Day, note: str = "") -> setup.Program:
         """Block every change but pausing, through the given day."""

@@ -9,6 +9,7 @@ from sqlmodel import Session, select
 
 from tuner.errors import Conflict, InvalidInput, explain
 from tuner.programs import parameters, periods
+from tuner.programs.merging import Fields, as_written, edits, entries, merged_settings
 from tuner.programs.records import Edit, editing, editing_within, load
 from tuner.programs.state import Program
 from tuner.schemas import programs as api
@@ -16,6 +17,7 @@ from tuner.store.home import Home
 from tuner.store.tables import ProgramRow
 
 FIXED_ONCE_STARTED = ("timezone", "assignment", "holdback")
+CLASH = "The file's edits clash with changes made outside it. Copy those into it, or apply it with overwrite. "
 
 
 def describe(program: Program) -> api.Program:
@@ -39,11 +41,7 @@ def create(home: Home, wanted: api.ProgramFile, actor: str) -> api.Program:
 
 def change(home: Home, name: str, wanted: api.ProgramChange, actor: str) -> None:
     with editing(home, name, actor) as edit:
-        try:
-            settings = api.ProgramSettings(**dict(edit.program.settings) | wanted.model_dump(exclude_unset=True))
-        except ValidationError as error:
-            raise InvalidInput(explain(error.errors())) from None
-        _change_settings(edit, settings)
+        _change_settings(edit, _valid(dict(edit.program.settings) | wanted.model_dump(exclude_unset=True)))
         parameters.take_effect(edit, "next_approval")
 
 
@@ -64,9 +62,13 @@ def apply(
     *,
     when: api.When = "next_approval",
     dry_run: bool = False,
+    overwrite: bool = False,
     must_be_new: bool = False,
 ) -> api.Applied:
-    """Make a program match its file. `value` and `step` only start a parameter, so tuning is never undone."""
+    """Apply what was edited in a program's file since it was last applied, or with `overwrite` all of it.
+
+    Either way `value` and `step` only start a parameter, so tuning is never undone.
+    """
     settings = api.ProgramSettings(**wanted.model_dump(exclude={"parameters"}))
     with home.database.write() as session:
         exists = session.exec(select(ProgramRow.id).where(ProgramRow.name == wanted.name)).first() is not None
@@ -75,13 +77,25 @@ def apply(
         with editing_within(home, session, wanted.name, actor) as edit:
             if not exists:
                 edit.log("create", settings.model_dump_json(exclude_defaults=True))
-            created = api.Change(subject="program", field="name", before=None, after=wanted.name)
-            changes = _change_settings(edit, settings) if exists else [created]
-            changes += _apply_parameters(edit, wanted.parameters)
+                changes = [api.Change(subject="program", field="name", before=None, after=wanted.name)]
+            elif overwrite:
+                changes = _change_settings(edit, settings)
+            else:
+                merged = merged_settings(edit.row.last_file, wanted, edit.program.settings)
+                changes = _change_settings(edit, _valid(merged, CLASH))
+            changes += _apply_parameters(edit, wanted.parameters, overwrite=overwrite)
+            edit.row.last_file = as_written(wanted)
             parameters.take_effect(edit, when)
         if dry_run:
             session.rollback()
     return api.Applied(changes=changes, notes=_notes(edit.program, wanted), dry_run=dry_run)
+
+
+def _valid(settings: Fields, context: str = "") -> api.ProgramSettings:
+    try:
+        return api.ProgramSettings(**settings)
+    except ValidationError as error:
+        raise InvalidInput(context + explain(error.errors())) from None
 
 
 def _insert(session: Session, settings: api.ProgramSettings) -> None:
@@ -93,14 +107,18 @@ def _insert(session: Session, settings: api.ProgramSettings) -> None:
         raise Conflict(f"The program {settings.name} exists. Change it, or choose another name.") from None
 
 
-def _apply_parameters(edit: Edit, listed: tuple[api.NewParameter, ...]) -> list[api.Change]:
+def _apply_parameters(edit: Edit, listed: tuple[api.NewParameter, ...], *, overwrite: bool) -> list[api.Change]:
     known = {parameter.name for parameter in edit.program.parameters}
-    fields = {*parameters.SHAPE, *(() if edit.program.started else ("value", "step"))}
-    changes = []
+    last, changes = entries(edit.row.last_file, "parameters"), []
     for one in listed:
         if one.name in known:
             known.remove(one.name)  # a second entry of the same name is refused as a clash
-            changes += parameters.change(edit, one.name, api.ParameterChange(**one.model_dump(include=fields)))
+            edited = dict(one) if overwrite else edits(last.get(one.name, {}), one)
+            fields = {field: edited[field] for field in parameters.SHAPE if field in edited}
+            if not edit.program.started and edited.keys() - {"group"}:
+                fields |= {"value": one.value, "step": one.step}
+            if fields:
+                changes += parameters.change(edit, one.name, api.ParameterChange(**fields))
         else:
             changes += parameters.register(edit, one)
     return changes
@@ -134,18 +152,28 @@ def _change_settings(edit: Edit, settings: api.ProgramSettings) -> list[api.Chan
 
 def _flat(settings: api.ProgramSettings) -> dict[str, str]:
     """Every setting as text, with one entry for each metric."""
-    plain = settings.model_dump(mode="json", exclude={"metrics"})
+    plain = settings.model_dump(mode="json", exclude={"metrics", "parameters"})
     metrics = {f"metric {m.name}": m.model_dump(exclude={"name"}, exclude_none=True) for m in settings.metrics}
     return {field: value if isinstance(value, str) else json.dumps(value) for field, value in (plain | metrics).items()}
 
 
 def _notes(program: Program, wanted: api.ProgramFile) -> list[str]:
     listed = {one.name: one for one in wanted.parameters}
+    live, written = _flat(program.settings), _flat(wanted)
+    kept = [(field, live.get(field), written.get(field)) for field in live | written]
     notes = []
     for parameter in program.parameters:
-        if parameter.name not in listed:
+        if (entry := listed.get(parameter.name)) is None:
             if parameter.state != "retired":
                 notes.append(f"{parameter.name} is not in the file and stays as it is. Retire it to end its station.")
-        elif listed[parameter.name].value != parameter.value:
+            continue
+        kept += [(f"{entry.name} {key}", getattr(parameter, key), getattr(entry, key)) for key in parameters.SHAPE]
+        if entry.value != parameter.value:
             notes.append(f"{parameter.name} stays at {parameter.value}; the file's value only starts a parameter.")
+    if differing := [
+        f"{field} stays {'absent' if ours is None else ours}; the file has {'none' if theirs is None else theirs}."
+        for field, ours, theirs in kept
+        if ours != theirs
+    ]:
+        notes += ["These were changed by a review or by hand. To undo that, apply with overwrite.", *differing]
     return notes

@@ -33,6 +33,8 @@ class ProgramRow(SQLModel, table=True):
     pruned_before: datetime.date | None = None
     sealed: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     """The periods that rest on pruned rows and are never measured again, each with the day its buckets were drawn."""
+    last_file: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    """The program file that was last applied, as written."""
 
 
 class Owned(SQLModel):

@@ -54,13 +54,17 @@ def apply_program(
     program: Named,
     file: api.ProgramFile,
     dry_run: bool = False,
+    overwrite: bool = False,
     when: api.When = "next_approval",
 ) -> api.Applied:
-    """Create or update a program and its parameters, all or nothing. A tuned value is never reset."""
+    """Create or update a program and its parameters, all or nothing. A tuned value is never reset.
+
+    Only what was edited since the last file takes effect. `overwrite` also undoes learned weights and changes by hand.
+    """
     call.caller.require(program, "admin")
     if file.name != program:
         raise InvalidInput(f"The file describes {file.name}, but was sent to {program}. Make the names agree.")
-    applied = configure.apply(call.home, file, call.actor, when=when, dry_run=dry_run)
+    applied = configure.apply(call.home, file, call.actor, when=when, dry_run=dry_run, overwrite=overwrite)
     return applied if dry_run else call.ticker.after(program, applied)
 
 
