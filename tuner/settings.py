@@ -20,3 +20,4 @@ class Settings(BaseSettings):
     wait_seconds: float = Field(20, ge=0)
     log_level: Literal["info", "warning", "error"] = "info"
     max_upload_bytes: int = Field(4 * 2**30, gt=0)
+    max_cache_bytes: int = Field(512 * 2**20, gt=0)

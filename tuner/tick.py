@@ -66,6 +66,7 @@ class Ticker:
         every = self._home.settings.tick_seconds
         self._scheduler.add_job(self.request_all, "interval", seconds=every, next_run_time=clock.now())
         self._scheduler.add_job(deliver_due, "interval", [self._home], seconds=min(every, 2))
+        self._scheduler.add_job(self._home.memory.trim_if_due, "interval", seconds=min(every, 2))
         self._scheduler.add_job(self._home.sweep, "interval", hours=1, next_run_time=clock.now())
         self._scheduler.start()
 

@@ -1,5 +1,6 @@
 """The trajectory matrix: every station's paths on every metric, along one calendar."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -38,13 +39,14 @@ def frame(home: Home, program: Program, view: api.MatrixView) -> api.Frame:
     return _frame(home, program, view, _shown(home, program, view))
 
 
-def matrix(home: Home, program: Program, view: api.MatrixView) -> api.Matrix:
+def matrix(home: Home, program: Program, view: api.MatrixView) -> tuple[api.Frame, Iterator[list[api.Cell]]]:
+    """Each parameter's cells are made when they are asked for, since all of them can take hundreds of megabytes."""
     shown = _shown(home, program, view)
     shared = _frame(home, program, view, shown)
     parameters = [program.parameter(view.parameter)] if view.parameter else program.parameters
     metrics = [view.metric] if view.metric else shared.metrics
-    cells = [_cell(shown, shared, view, one.name, metric) for one in parameters for metric in metrics]
-    return api.Matrix(**dict(shared), cells=cells)
+    rows = ([_cell(shown, shared, view, one.name, metric) for metric in metrics] for one in parameters if metrics)
+    return shared, rows
 
 
 def _shown(home: Home, program: Program, view: api.MatrixView) -> Shown:

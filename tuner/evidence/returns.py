@@ -1,6 +1,7 @@
 """What today's values gain over the starting ones, for one program or several side by side."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,16 +17,21 @@ from tuner.schemas.programs import OBJECTIVE
 from tuner.store.home import Home
 
 
+class _Account(NamedTuple):
+    """One metric's figures. They take little room, and stay known when the posterior behind them is let go."""
+
+    total: api.MetricReturn
+    headline: api.Headline
+    series: list[api.Point]
+    holdback: list[api.HoldbackReading]
+
+
 def returns(home: Home, program: Program, metric: str = OBJECTIVE) -> api.Returns:
     require_metric(program, metric)
-    timelines = {one.name: _timeline(home, program, one.name) for one in program.settings.metrics}
-    chosen = _timeline(home, program, metric)
-    return api.Returns(
-        **dict(_headline(chosen)),
-        series=_series(chosen),
-        holdback_series=list(holdback_readings(chosen))[::-1],
-        metrics=[_of_metric(one) for one in (_timeline(home, program, OBJECTIVE), *timelines.values())],
-    )
+    names = [OBJECTIVE, *(one.name for one in program.settings.metrics)]
+    metrics = [_account(home, program, name).total for name in names]
+    chosen = _account(home, program, metric)
+    return api.Returns(**dict(chosen.headline), series=chosen.series, holdback_series=chosen.holdback, metrics=metrics)
 
 
 def portfolio(home: Home, names: Iterable[str]) -> api.Portfolio:
@@ -33,21 +39,22 @@ def portfolio(home: Home, names: Iterable[str]) -> api.Portfolio:
 
 
 def _of_program(home: Home, program: Program) -> api.ProgramReturn:
-    timeline, tests = _timeline(home, program, OBJECTIVE), returns_of(home, program)
+    account, tests = _account(home, program, OBJECTIVE), returns_of(home, program)
     return api.ProgramReturn(
-        **dict(_headline(timeline)),
+        **dict(account.headline),
         program=program.name,
-        series=_series(timeline),
+        series=account.series,
         tests=tests and api.TestsReturn.model_validate(tests, from_attributes=True),
     )
 
 
-def _timeline(home: Home, program: Program, metric: str) -> Timeline:
-    """They are remembered together: one left over from an older version would keep that whole posterior alive."""
-    made = home.remember(("timelines", program.id), (program.version, program.today), dict[str, Timeline])
-    if metric not in made:
-        made[metric] = Timeline(home, program, metric)
-    return made[metric]
+def _account(home: Home, program: Program, metric: str) -> _Account:
+    def make() -> _Account:
+        timeline = Timeline(home, program, metric)
+        total = _of_metric(timeline)
+        return _Account(total, _headline(timeline, total), _series(timeline), list(holdback_readings(timeline))[::-1])
+
+    return home.remember(("returns", program.id, metric), (program.version, program.today), make)
 
 
 def _gain(timeline: Timeline, values: tuple[float, ...], naive: float) -> api.StationGain:
@@ -89,8 +96,7 @@ def _exploring(timeline: Timeline) -> api.Exploring:
     )
 
 
-def _headline(timeline: Timeline) -> api.Headline:
-    found = _of_metric(timeline)
+def _headline(timeline: Timeline, found: api.MetricReturn) -> api.Headline:
     warnings = [warning] if (warning := warning_of(found.holdback)) else []
     if found.estimate is not None and (names := timeline.unmeasured()):
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")

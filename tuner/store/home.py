@@ -1,13 +1,10 @@
 """An open home: its settings, database and files. Every feature takes one as its first argument."""
 
-import threading
 import uuid
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import URL
 from sqlmodel import Session, col, select
@@ -16,10 +13,8 @@ from tuner.errors import Conflict, InvalidInput, NotFound
 from tuner.settings import Settings
 from tuner.store.database import Database
 from tuner.store.files import Files, make_durable
+from tuner.store.memory import Memory
 from tuner.store.tables import HomeRow, PartRow, ProgramRow
-
-T = TypeVar("T")
-MOST_REMEMBERED = 1024
 
 
 class Home:
@@ -30,8 +25,8 @@ class Home:
         self.database = database_of(settings)
         self.standby: dict[str, Any] = {}
         """By program; see `tuner.programs.standby`."""
-        self._memory: OrderedDict[Hashable, tuple[Hashable, Any]] = OrderedDict()
-        self._memory_lock = threading.Lock()
+        self.memory = Memory(settings.max_cache_bytes)
+        self.remember = self.memory.remember
         # The folder takes its identity only once the database has it, so a first start that is killed can be rerun.
         offer = self.files.identity.with_suffix(".new")
         try:
@@ -46,20 +41,6 @@ class Home:
 
     def close(self) -> None:
         self.database.close()
-
-    def remember(self, slot: Hashable, version: Hashable, make: Callable[[], T]) -> T:
-        """What `make` returned for this slot, made again when the version differs."""
-        with self._memory_lock:
-            if slot in self._memory and self._memory[slot][0] == version:
-                self._memory.move_to_end(slot)
-                known: T = self._memory[slot][1]
-                return known
-        made = make()
-        with self._memory_lock:
-            self._memory[slot] = (version, made)
-            if len(self._memory) > MOST_REMEMBERED:
-                self._memory.popitem(last=False)
-        return made
 
     def rehearsal_today(self, session: Session) -> date | None:
         return session.exec(select(col(HomeRow.rehearsal_today))).one() if self.rehearsal else None

@@ -1,8 +1,11 @@
 """Evidence laid out for plotting, and a link to the pages that plot it."""
 
+from itertools import chain
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
 
 from tuner.evidence import matrix, response
 from tuner.programs import passes
@@ -14,10 +17,14 @@ from tuner.web.access import Named, Reading, SignedIn, bearer
 router = APIRouter(tags=["pages"])
 
 
-@router.get("/programs/{program}/matrix")
-def get_matrix(call: Reading, view: Annotated[api.MatrixView, Query()]) -> api.Matrix:
+@router.get("/programs/{program}/matrix", response_model=api.Matrix)
+def get_matrix(call: Reading, view: Annotated[api.MatrixView, Query()]) -> Response:
     """The trajectories as one array a line, over a shared calendar."""
-    return matrix.matrix(call.home, call.program, view)
+    frame, rows = matrix.matrix(call.home, call.program, view)
+    cells = ((b"," if place else b"") + to_json(row)[1:-1] for place, row in enumerate(rows))
+    return StreamingResponse(
+        chain([to_json(frame)[:-1] + b',"cells":['], cells, [b"]}"]), media_type="application/json"
+    )
 
 
 @router.get("/programs/{program}/parameters/{name}/curve")

@@ -6,9 +6,10 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from tuner.evidence import matrix, trajectories
 from tuner.evidence.estimates import estimates
-from tuner.schemas.plots import Matrix, MatrixView
+from tuner.schemas.plots import MatrixView
 from tuner.web.access import Named
 from tuner.web.api.evidence import csv_stream
+from tuner.web.api.plots import get_matrix
 from tuner.web.pages.forms import go
 from tuner.web.pages.programs import attention
 from tuner.web.pages.rendering import render
@@ -47,8 +48,8 @@ def front(request: Request, call: Preparing, view: View, scale: Literal["column"
 
 
 @router.get("/matrix.json")
-def paths(call: Reading, view: Annotated[MatrixView, Query()]) -> Matrix:
-    return matrix.matrix(call.home, call.program, view)
+def paths(call: Reading, view: Annotated[MatrixView, Query()]) -> Response:
+    return get_matrix(call, view)
 
 
 @router.get("/matrix/{name}/{metric}")
