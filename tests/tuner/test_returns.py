@@ -52,6 +52,23 @@ def test_before_any_data_there_is_no_return(service):
     service.get("returns", 404, metric="nothing")
 
 
+@pytest.mark.parametrize("weight", [1, -2])
+def test_the_only_weighted_metric_has_the_return_and_the_curves_of_the_objective(service, weight):
+    service.create(metrics=[{"name": "y", "weight": weight, "max_drop": 0.5}])
+    month(service, CURVES)
+    (guardrail,) = approve(service, substitute={"a": 0.6}, **{"except": ["b"]})["guardrails"]
+    next_day(service)
+    whole, own = service.get("returns"), service.get("returns", metric="y")
+    for key in ("estimate", "naive"):
+        assert weight * own[key] == pytest.approx(whole[key])
+    assert [weight * end for end in own["interval"]][:: np.sign(weight)] == pytest.approx(whole["interval"])
+    assert weight * own["exploring"]["net"] == pytest.approx(whole["exploring"]["net"])
+    assert own["estimate"] == pytest.approx(0.05, rel=0.1)
+    assert guardrail["change"] != pytest.approx(own["estimate"])  # guardrails have their own model
+    whole, own = (service.get("parameters/a/curve", metric=name)["curve"] for name in ("objective", "y"))
+    assert [weight * end for end in own["lower" if weight > 0 else "upper"]] == pytest.approx(whole["lower"])
+
+
 def test_a_move_counts_from_the_day_it_is_served_until_it_is_undone(service):
     service.create(metrics=[{"name": "y", "weight": 2}, {"name": "unsent"}])
     month(service, CURVES)

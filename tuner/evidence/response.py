@@ -4,35 +4,32 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from analysis.policy import Beliefs
 from tuner.evidence.history import history, require_metric
-from tuner.evidence.situation import beliefs_of
+from tuner.evidence.metric_beliefs import MetricBeliefs
 from tuner.programs.state import Program
 from tuner.schemas import plots as api
-from tuner.schemas.reviews import Curve
 from tuner.store.home import Home
 
 
 def response(home: Home, program: Program, name: str, metric: str) -> api.ResponseCurve:
     require_metric(program, metric)
     parameter = program.parameter(name)
-    beliefs = beliefs_of(home, program)
-    station, column = program.parameters.index(parameter), beliefs.situation.metrics.index(metric)
+    beliefs, station = MetricBeliefs(home, program, metric), program.parameters.index(parameter)
     periods = [one.period.number for one in history(home, program) if one.days.any()]
-    readings = list(_readings(beliefs, periods, station, column))
-    curve = beliefs.curve(station, column) if readings else None
+    readings = list(_readings(beliefs, periods, station))
     return api.ResponseCurve(
         stale=program.stale,
         parameter=name,
         metric=metric,
         value=parameter.value,
-        curve=curve and Curve(**{field: getattr(curve, field).tolist() for field in Curve.model_fields}),
+        curve=beliefs.curve(station) if readings else None,
         readings=readings,
         history=list(_stretches(program, name)),
     )
 
 
-def _readings(beliefs: Beliefs, periods: list[int], station: int, column: int) -> Iterator[api.Reading]:
+def _readings(beliefs: MetricBeliefs, periods: list[int], station: int) -> Iterator[api.Reading]:
+    column = beliefs.column
     for number, evidence in zip(periods, beliefs.situation.history, strict=False):
         values, effects = evidence.values[station], evidence.effect[station, column]
         for side in np.flatnonzero(np.isfinite(effects)):
@@ -43,7 +40,7 @@ def _readings(beliefs: Beliefs, periods: list[int], station: int, column: int) -
                 against=values[1],
                 estimate=effects[side],
                 se=evidence.covariance[station, column, side, side] ** 0.5,
-                height=effects[side] + beliefs.effects(station, [values[1]], column).mean(),
+                height=effects[side] + beliefs.effects(station, [values[1]]).mean(),
             )
 
 

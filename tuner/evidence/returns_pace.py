@@ -24,7 +24,7 @@ def pace_of(timeline: Timeline) -> Pace:
         values = [timeline.start, *(timeline.stretches[bisect_right(firsts, day) - 1].values for day in days)]
         if len(set(values)) == 1:
             return Pace(diminishing=None, summary="No value has moved, so there is no trend in returns.")
-        added = [timeline.beliefs.change(old, new, timeline.column) for old, new in pairwise(values)]
+        added = [timeline.beliefs.change(old, new) for old, new in pairwise(values)]
         trend = diminishing(range(len(added)), [one.mean for one in added], [one.sd**2 for one in added])
     if trend is None:
         return Pace(diminishing=None, summary="It takes four months of reviews to tell whether returns diminish.")

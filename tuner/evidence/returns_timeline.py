@@ -9,10 +9,11 @@ from itertools import pairwise
 import numpy as np
 
 from analysis.arrays import Flags, Floats
-from analysis.policy import Beliefs, Change, Evidence
+from analysis.policy import Evidence
 from analysis.scoring import read_move
 from tuner.clock import DAY
 from tuner.evidence.history import Measured, history
+from tuner.evidence.metric_beliefs import Gain, MetricBeliefs
 from tuner.evidence.situation import beliefs_of
 from tuner.programs.state import Program
 from tuner.store.home import Home
@@ -47,13 +48,13 @@ class Timeline:
 
     def __init__(self, home: Home, program: Program, metric: str) -> None:
         self.program, self.metric = program, metric
-        self.beliefs: Beliefs = beliefs_of(home, program)
-        self.column = self.beliefs.situation.metrics.index(metric)
+        self.beliefs = MetricBeliefs(home, program, metric)
+        self.column = self.beliefs.column
         self.evidence = evidence_by_period(home, program)
         self.stretches = list(_stretches(program))
         self.start = tuple(float(one.start) for one in program.parameters)
         self.today = self.stretches[-1].values if self.stretches else self.start
-        self._gains: dict[tuple[float, ...], Change] = {self.start: Change(0.0, 0.0, 0.0, 0.0, 0.0)}
+        self._gains: dict[tuple[float, ...], Gain] = {self.start: Gain(0.0, 0.0, 0.0, 0.0)}
 
     @cached_property
     def read(self) -> Flags:
@@ -77,10 +78,10 @@ class Timeline:
         outside = (ends[0] != ends[1]) & ((ends[0] < lowest) | (ends[1] > highest))
         return [self.program.parameters[place].name for place in np.flatnonzero(outside)]
 
-    def gain(self, values: tuple[float, ...]) -> Change | None:
+    def gain(self, values: tuple[float, ...]) -> Gain | None:
         """Over the starting values. None if they differ and the metric was never read."""
         if values not in self._gains and self.read.any():
-            self._gains[values] = self.beliefs.change(self.start, values, self.column)
+            self._gains[values] = self.beliefs.change(self.start, values)
         return self._gains.get(values)
 
     @cached_property
@@ -115,7 +116,7 @@ class Timeline:
     def _costs(self) -> Floats:
         """[stretches, draws]"""
         served = np.stack([stretch.served for stretch in self.stretches], axis=1)
-        effects = sum(self.beliefs.effects(place, own.ravel(), self.column) for place, own in enumerate(served))
+        effects = sum(self.beliefs.effects(place, own.ravel()) for place, own in enumerate(served))
         low, current, high = np.reshape(effects, (len(self.stretches), 3, -1)).swapaxes(0, 1)
         return np.asarray(((current - low) + (current - high)) / 3)
 

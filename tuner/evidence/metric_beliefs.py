@@ -1,0 +1,51 @@
+"""One metric's posterior, as it is reported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.arrays import Floats
+from tuner.evidence.situation import beliefs_of
+from tuner.programs.state import Program
+from tuner.schemas.reviews import Curve
+from tuner.store.home import Home
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A relative change, with a 95% interval."""
+
+    mean: float
+    sd: float
+    lower: float
+    upper: float
+
+
+class MetricBeliefs:
+    """A metric that alone has a weight is the objective over that weight, and so is read off the objective's curves.
+
+    Its own are fitted by a more cautious model, made for guardrails, and would give a second figure for one thing.
+    """
+
+    def __init__(self, home: Home, program: Program, metric: str) -> None:
+        self._beliefs = beliefs_of(home, program)
+        self.situation = self._beliefs.situation
+        self.column = self.situation.metrics.index(metric)
+        """Where its readings are."""
+        weights = {one.name: one.weight for one in program.settings.metrics if one.weight}
+        self._model, self._scale = (0, 1 / weights[metric]) if weights.keys() == {metric} else (self.column, 1.0)
+
+    def effects(self, station: int, values: Floats | Sequence[float]) -> Floats:
+        """[values, draws]"""
+        return self._scale * self._beliefs.effects(station, values, self._model)
+
+    def change(self, before: Sequence[float], after: Sequence[float]) -> Gain:
+        found = self._beliefs.change(before, after, self._model)
+        lower, upper = sorted((self._scale * found.lower, self._scale * found.upper))
+        return Gain(self._scale * found.mean, abs(self._scale) * found.sd, lower, upper)
+
+    def curve(self, station: int) -> Curve:
+        found = self._beliefs.curve(station, self._model)
+        lower, upper = np.sort(self._scale * np.array([found.lower, found.upper]), axis=0).tolist()
+        return Curve(values=found.values.tolist(), mean=(self._scale * found.mean).tolist(), lower=lower, upper=upper)
