@@ -56,6 +56,7 @@ def test_a_stranger_signs_in_and_lands_where_they_were_going(service):
     assert {"HttpOnly", "SameSite=lax", "Secure"} <= set(arrived.history[0].headers["set-cookie"].split("; "))
     assert "default-src 'self'" in arrived.headers["content-security-policy"]
     assert browser.get(f"/api/v1{FEED}").status_code == 401
+    assert service.http.get(FEED).url.path == "/signin"  # nor does a token in a header open a page
 
 
 @pytest.mark.parametrize("elsewhere", ["//127.0.0.1:9", "http://127.0.0.1:9", "/%5C127.0.0.1:9", "/%09/127.0.0.1"])

@@ -1,4 +1,4 @@
-"""What a route is handed: the home, the ticker, and the program and caller once the token is checked."""
+"""What a route or a page is handed: the home, the ticker, and the program and caller once the token is checked."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -7,8 +7,8 @@ from fastapi import Depends, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from tuner.errors import Unauthenticated
-from tuner.programs import tokens
-from tuner.programs.records import load_within
+from tuner.programs import passes, tokens
+from tuner.programs.records import load
 from tuner.programs.state import Program
 from tuner.programs.tokens import Caller
 from tuner.schemas.access import Role
@@ -44,37 +44,43 @@ class ProgramCall(Call):
         return self.program.name
 
 
-async def bearer(
-    sent: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> str:
+Sent = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+async def bearer(sent: Sent) -> str:
     """The digest of the request's token."""
+    return _digest(sent)
+
+
+def _digest(sent: Sent) -> str:
     if sent is None:
         raise Unauthenticated("The request has no token. Send the header 'Authorization: Bearer TOKEN'.")
     return tokens.digest(sent.credentials)
 
 
-def signed_in(request: Request, secret: Annotated[str, Depends(bearer)]) -> Call:
+def _signed_in(request: Request, sent: Sent) -> Call:
+    """Only pages have `state.session`, from their CSRF check, so a cookie never reaches the API."""
     home: Home = request.app.state.home
+    secret = passes.token_behind(home, request.state.session) if is_page(request) else _digest(sent)
     with home.database.read() as session:
-        return Call(home, request.app.state.ticker, tokens.identify(home, session, secret))
+        call = request.state.call = Call(home, request.app.state.ticker, tokens.identify(home, session, secret))
+    return call
 
 
-def program_call(request: Request, secret: str, program: str, *roles: Role) -> ProgramCall:
-    home: Home = request.app.state.home
-    with home.database.read() as session:
-        caller = tokens.identify(home, session, secret)
-        caller.require(program, *roles)
-        return ProgramCall(home, request.app.state.ticker, caller, load_within(home, session, program))
+def is_page(request: Request) -> bool:
+    return hasattr(request.state, "session")
 
 
 def needing(*roles: Role) -> Any:
-    def check(request: Request, program: Named, secret: Annotated[str, Depends(bearer)]) -> ProgramCall:
-        return program_call(request, secret, program, *roles)
+    def check(request: Request, program: Named, call: SignedIn) -> ProgramCall:
+        call.caller.require(program, *roles)
+        within = request.state.call = ProgramCall(call.home, call.ticker, call.caller, load(call.home, program))
+        return within
 
     return Depends(check)
 
 
-SignedIn = Annotated[Call, Depends(signed_in)]
+SignedIn = Annotated[Call, Depends(_signed_in)]
 Reading = Annotated[ProgramCall, needing("read")]
 Preparing = Annotated[ProgramCall, needing("read", "ingest")]
 Ingesting = Annotated[ProgramCall, needing("ingest")]

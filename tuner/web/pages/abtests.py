@@ -11,6 +11,7 @@ from tuner.errors import InvalidInput
 from tuner.evidence import launch_rules
 from tuner.schemas import abtests as api
 from tuner.schemas.judging import NewNote
+from tuner.web.access import Administering, Approving, Ingesting, Reading
 from tuner.web.api import abtests as routes
 from tuner.web.api.evidence import Offset
 from tuner.web.pages import abtests_charts as charts
@@ -18,7 +19,6 @@ from tuner.web.pages.data import Sent
 from tuner.web.pages.formats import number, percent
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Administering, Approving, Ingesting, Reading
 
 router = APIRouter(prefix="/programs/{program}/tests")
 

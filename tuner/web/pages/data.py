@@ -9,10 +9,10 @@ from fastapi import APIRouter, Depends, Request, Response
 from tuner.ingest import observations, summaries
 from tuner.schemas.base import Day
 from tuner.schemas.data import Exclusion, Upload
+from tuner.web.access import Excluding, Ingesting, Preparing
 from tuner.web.api import data as routes
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Excluding, Ingesting, Preparing
 
 router = APIRouter(prefix="/programs/{program}/data")
 

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
+from tuner.web.access import is_page
 from tuner.web.pages.forms import go
 from tuner.web.pages.rendering import render
 from tuner.web.problems import problem_of
@@ -22,7 +23,7 @@ def install(app: FastAPI) -> None:
 async def _respond(as_document: Any, request: Request, error: Exception) -> Response:
     accept, path = request.headers.get("accept", ""), request.scope["path"]
     browsing = "text/html" in accept and not path.startswith(FOR_PROGRAMS)
-    if "json" in accept or not (browsing or hasattr(request.state, "is_page")):
+    if "json" in accept or not (browsing or is_page(request)):
         document: Response = await as_document(request, error)
         return document
     problem = problem_of(request, error)

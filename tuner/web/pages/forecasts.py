@@ -6,11 +6,11 @@ from fastapi import APIRouter, Request, Response
 
 from tuner.errors import InvalidInput
 from tuner.schemas.forecasts import NewForecast
+from tuner.web.access import Approving, Reading
 from tuner.web.api import forecasts as routes
 from tuner.web.pages import formats
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Approving, Reading
 
 router = APIRouter(prefix="/programs/{program}/forecasts")
 

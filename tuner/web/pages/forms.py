@@ -10,19 +10,19 @@ from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
 from tuner.errors import Forbidden, InvalidInput, TunerError, explain
-from tuner.web.pages.visits import csrf_of, session_of, set_cookie
+from tuner.web.pages.cookies import csrf_of, session_of, set_cookie
 
 
 async def check_csrf(request: Request) -> None:
     """Runs before every page. A file's upload brings the token in a header, so its body is left unread."""
-    request.state.is_page, request.state.form = True, {}
+    session = session_of(request)
+    request.state.session, request.state.form = session, {}
     if request.method == "GET":
         return
     sent = request.headers.get("x-csrf-token")
     if sent is None:
         request.state.form = await _fields(request)
         sent = request.state.form.pop("csrf", "")
-    session = session_of(request)
     if not session or not secrets.compare_digest(sent.encode(), csrf_of(session).encode()):
         raise Forbidden("This form is from another site or an ended session. Go back, reload it and send it again.")
 

@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request, Response
 
 from tuner.evidence import interactions
 from tuner.schemas.programs import OBJECTIVE
+from tuner.web.access import Reading
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Reading
 
 router = APIRouter(prefix="/programs/{program}/interactions")
 

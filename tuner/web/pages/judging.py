@@ -11,14 +11,13 @@ from tuner.evidence import segments
 from tuner.schemas.evidence import Estimate
 from tuner.schemas.judging import NewNote
 from tuner.schemas.programs import OBJECTIVE, ParameterChange
-from tuner.web.access import Named
+from tuner.web.access import Administering, Approving, Named, Reading
 from tuner.web.api import judging as routes
 from tuner.web.api.evidence import Period
 from tuner.web.api.programs import change_parameter
 from tuner.web.pages.figures import Chart
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Administering, Approving, Reading
 from tuner.web.tables import csv_response
 
 router = APIRouter(prefix="/programs/{program}")

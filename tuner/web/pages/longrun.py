@@ -5,10 +5,10 @@ from collections import Counter
 from fastapi import APIRouter, Request, Response
 
 from tuner.schemas.longrun import Conversion
+from tuner.web.access import Reading
 from tuner.web.api import longrun as routes
 from tuner.web.pages.figures import Chart
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Reading
 
 router = APIRouter()
 COLOURS = ("low", "high", "plus", "minus")

@@ -7,13 +7,12 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from tuner.evidence import matrix, trajectories
 from tuner.evidence.estimates import estimates
 from tuner.schemas.plots import MatrixView
-from tuner.web.access import Named
+from tuner.web.access import Named, Preparing, Reading
 from tuner.web.api.evidence import csv_stream
 from tuner.web.api.plots import get_matrix
 from tuner.web.pages.forms import go
 from tuner.web.pages.programs import attention
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Preparing, Reading
 
 router = APIRouter(prefix="/programs/{program}")
 

@@ -5,12 +5,11 @@ from fastapi import APIRouter, Request, Response
 from tuner.evidence.notes import list_notes
 from tuner.evidence.response import response
 from tuner.schemas.programs import OBJECTIVE, Freeze, NewParameter, Pause, When
-from tuner.web.access import Named
+from tuner.web.access import Administering, Approving, Named, Reading
 from tuner.web.api import programs as routes
 from tuner.web.pages import figures
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Administering, Approving, Reading
 
 router = APIRouter(prefix="/programs/{program}")
 

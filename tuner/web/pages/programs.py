@@ -14,10 +14,9 @@ from tuner.schemas.access import IssuedToken, NewToken
 from tuner.schemas.programs import Metric, ProgramFile
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
-from tuner.web.access import Before, Id
+from tuner.web.access import Administering, Before, Id, Preparing, Reading, SignedIn
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Administering, Preparing, Reading, SignedIn
 
 router = APIRouter()
 

@@ -11,8 +11,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from tuner.schemas.access import Role
 from tuner.schemas.programs import OBJECTIVE
 from tuner.web.access import ProgramCall
+from tuner.web.pages.cookies import cookie_name, csrf_of, session_of, set_cookie
 from tuner.web.pages.formats import FILTERS, clear
-from tuner.web.pages.visits import cookie_name, csrf_of, session_of, set_cookie
 
 NAVIGATION: list[tuple[str, str, tuple[Role, ...]]] = [
     ("Trajectories", "", ("read",)),

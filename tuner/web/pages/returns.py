@@ -9,10 +9,10 @@ from fastapi import APIRouter, Request, Response
 from tuner.clock import DAY
 from tuner.schemas.programs import OBJECTIVE
 from tuner.schemas.returns import HoldbackReading, Point
+from tuner.web.access import Reading, SignedIn
 from tuner.web.api import returns as routes
 from tuner.web.pages.figures import Chart
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Reading, SignedIn
 
 router = APIRouter()
 

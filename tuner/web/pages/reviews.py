@@ -8,12 +8,11 @@ from tuner.errors import InvalidInput
 from tuner.evidence.notes import list_notes
 from tuner.reviews import records
 from tuner.schemas.reviews import Amendments, Approval, Outlook, Rejection
-from tuner.web.access import Before, Id
+from tuner.web.access import Approving, Before, Id, Reading
 from tuner.web.api import reviews as routes
 from tuner.web.pages import figures, formats
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import Approving, Reading
 
 router = APIRouter(prefix="/programs/{program}/reviews")
 

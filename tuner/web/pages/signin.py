@@ -7,9 +7,9 @@ from collections.abc import Callable
 from fastapi import APIRouter, Request, Response
 
 from tuner.programs import passes, tokens
+from tuner.web.pages.cookies import csrf_of, session_of, set_cookie
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
-from tuner.web.pages.visits import csrf_of, session_of, set_cookie
 
 router = APIRouter()
 
