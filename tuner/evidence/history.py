@@ -3,9 +3,10 @@
 Shapes: P stations that began the period running, M metrics, or 1 + M with the objective first.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import Literal, TypeVar
+from itertools import groupby
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from sqlmodel import Session
@@ -16,13 +17,14 @@ from analysis.contrasts import Contrasts, Estimates, contrast, slopes
 from analysis.readings import Readings
 from analysis.settling import Settling, settle
 from tuner.errors import NotFound
-from tuner.measure.results import Window, load_piece, stored_inputs
+from tuner.measure.results import Stages, Window, load_piece, stored_inputs
 from tuner.programs.state import Period, Program
 from tuner.schemas.programs import ACTIVE_DAYS, OBJECTIVE, Metric
 from tuner.store.home import Home
 
 T = TypeVar("T")
 FIRST_DAY_MISMATCH = 0.05  # apps take minutes to fetch a new period's salts
+SMALL = 300  # stations × metrics. Up to here, NumPy's cost per call outweighs a period's arithmetic
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Measured:
     @cached_property
     def readings(self) -> Readings:
         """As of each station's last day, be that within burn-in or after it."""
-        return self.window.readings.of_metrics(self.places)
+        return self._in_order(self.window.readings)
 
     @cached_property
     def past_burn_in(self) -> Flags:
@@ -101,17 +103,25 @@ class Measured:
     @cached_property
     def contrasts(self) -> Contrasts:
         """[P]: the evidence that decides."""
-        return self.contrast(self.readings.only(self.past_burn_in[:, None]))
+        return self.contrast(self.deciding())
 
     @cached_property
     def settling(self) -> Settling:
-        stages = self.window.stages
-        assert stages is not None
-        independent = replace(self.window.readings, variance=stages.independent)
-        early, burn_in, daily = (
-            self.contrast(one.of_metrics(self.places)) for one in (stages.early, stages.burn_in, independent)
-        )
-        return settle(self.contrasts, early, burn_in, daily, stages.share)
+        early, burn_in, daily = map(self.contrast, self.stage_readings())
+        return settle(self.contrasts, early, burn_in, daily, self.stages.share)
+
+    @property
+    def stages(self) -> Stages:
+        assert self.window.stages is not None
+        return self.window.stages
+
+    def deciding(self) -> Readings:
+        return self.readings.only(self.past_burn_in[:, None])
+
+    def stage_readings(self) -> list[Readings]:
+        """Of the early days, of burn-in, and of the whole window as if no unit came back."""
+        independent = replace(self.window.readings, variance=self.stages.independent)
+        return [self._in_order(one) for one in (self.stages.early, self.stages.burn_in, independent)]
 
     @cached_property
     def settled(self) -> Contrasts:
@@ -136,19 +146,25 @@ class Measured:
         measuring = self.window.last_day >= self.period.measured_from.toordinal()
         return comparisons.of_metrics(np.where(measuring, self.places, -1)).estimates(self.weights)
 
+    def _in_order(self, readings: Readings) -> Readings:
+        return readings if self.window.metrics == tuple(self.names[1:]) else readings.of_metrics(self.places)
+
 
 def history(home: Home, program: Program) -> list[Measured]:
     """The periods that have data, oldest first."""
 
+    fresh: list[Measured] = []
+
     def one(session: Session, period: Period, inputs: str) -> Measured:
         window = load_piece(session, program.id, period.number, "window", Window)
         assert window is not None
-        return Measured(period, inputs, window, program.settings.measured, program.settings.assignment == "hash")
+        fresh.append(Measured(period, inputs, window, program.settings.measured, program.settings.assignment == "hash"))
+        return fresh[-1]
 
     def load() -> list[Measured]:
         with home.database.read() as session:
             stored = stored_inputs(session, program.id)
-            return [
+            found = [
                 home.remember(
                     ("measured", program.id, period.number),
                     (stored[period.number], period, program.settings.measured),
@@ -157,8 +173,33 @@ def history(home: Home, program: Program) -> list[Measured]:
                 for period in program.periods
                 if period.number in stored
             ]
+        small = [one for one in fresh if 0 < len(one.parameters) * len(one.metrics) <= SMALL]
+        for _, alike in groupby(small, lambda one: one.window.readings.correlation is None):
+            _contrast_together(list(alike))
+        return found
 
     return home.remember(("history", program.id), program.version, load)
+
+
+def _contrast_together(periods: list[Measured]) -> None:
+    """Fill in `contrasts`, `settling` and `slopes` from one pass over all their stations."""
+    values, weights = np.concatenate([one.values for one in periods]), periods[0].weights
+    kinds = zip(*([one.deciding(), *one.stage_readings()] for one in periods), strict=True)
+    whole, early, burn_in, daily = (contrast(Readings.join(kind), values, weights) for kind in kinds)
+    settling = settle(whole, early, burn_in, daily, np.concatenate([one.stages.share for one in periods]))
+    gradient, curvature = slopes(whole, np.concatenate([one.offsets for one in periods]))
+    end = 0
+    for one in periods:
+        own = slice(end, end := end + len(one.parameters))
+        vars(one).update(
+            contrasts=_rows(whole, own), settling=_rows(settling, own), slopes=(gradient[own], curvature[own])
+        )
+
+
+def _rows(whole: Any, rows: slice) -> Any:
+    if isinstance(whole, np.ndarray):
+        return whole[rows]
+    return type(whole)(*(_rows(getattr(whole, field.name), rows) for field in fields(whole)))
 
 
 def measured_in(home: Home, program: Program, number: int | None) -> Measured | None:

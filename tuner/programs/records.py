@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from sqlalchemy import func
+from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select
 
 from tuner import clock
@@ -92,7 +93,7 @@ class Edit:
 
     def pending_reviews(self) -> Sequence[ReviewRow]:
         pending = select(ReviewRow).where(ReviewRow.program_id == self.row.id, ReviewRow.status == "pending")
-        return self.session.exec(pending).all()
+        return self.session.exec(pending.options(defer(ReviewRow.grounds))).all()  # type: ignore[arg-type]
 
     def outdate_reviews(self, why: str, evidence_from: date | None = None) -> None:
         """Stop a pending review from being approved; given a date, only if its evidence reaches that date."""
