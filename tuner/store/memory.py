@@ -18,8 +18,10 @@ from pydantic import BaseModel
 T = TypeVar("T")
 CODE = (type, ModuleType, FunctionType)
 SAMPLE = 20
+FASTEST_GROWTH = 100e6
+"""Bytes for each CPU second. Fitting the curves of 200 parameters keeps about half as many."""
 WORK_PER_WEIGHING = 20
-"""Between two weighings the process does this many times the work of one."""
+"""Between two weighings the process does at least this many times the work of one."""
 
 
 class Memory:
@@ -46,8 +48,9 @@ class Memory:
         """Nothing grows without work, so this goes by CPU time, and an idle server is left alone."""
         if time.process_time() >= self._due:
             start = time.thread_time()
-            self.trim()
-            self._due = time.process_time() + WORK_PER_WEIGHING * (time.thread_time() - start)
+            room = self._most_bytes - self.trim()
+            cost = time.thread_time() - start
+            self._due = time.process_time() + max(room / FASTEST_GROWTH, WORK_PER_WEIGHING * cost)
 
     def trim(self) -> int:
         """Keep each entry that still fits, from the most recently used. Returns the bytes kept."""
