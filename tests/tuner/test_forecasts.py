@@ -96,6 +96,22 @@ def test_arms_are_scored_against_their_imported_rows(service):
     assert "Scoreboard" in Browser(service, TOKEN).get(PAGE).text
 
 
+def test_case_is_ignored_unless_it_tells_arms_apart(service):
+    service.create(["a"])
+    for arm in ("blue", "red", "RED"):
+        service.post("forecasts", {"test": "t", "arm": arm, "metric": "Y", "estimate": 1})
+    service.send(b"test,arm,metric,effect,se\nt,Blue,y,1,1\nt,red,y,2,1\nt,Red,y,3,1\n", "tests")
+    outcomes = {
+        one["arm"]: one["outcome"] and one["outcome"]["estimate"] for one in service.get("forecasts")["forecasts"]
+    }
+    assert outcomes == {"blue": 1, "red": 2, "RED": None}
+
+
+def test_a_move_of_an_integer_is_between_whole_values(service):
+    service.create([{"name": "a", "value": 4, "min": 0, "max": 9, "integer": True}])
+    assert "whole number" in service.post("forecasts", MOVE | {"from": 4, "to": 4.5}, 422)["detail"]
+
+
 def test_the_form_is_for_approvers_and_keeps_text_as_text(service):
     service.create(["a"])
     reader, approver = (

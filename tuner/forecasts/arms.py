@@ -25,11 +25,11 @@ def outcomes_of_arms(home: Home, program: Program, claims: Sequence[Claim]) -> d
 def _outcome(claim: Claim, rows: list[dict[str, Any]]) -> Outcome | str:
     if not rows:
         return "The test is not imported yet."
-    own = [row for row in rows if row["arm"] == claim.arm]
+    own = _named(rows, "arm", claim.arm or "")
     if not own:
         return f"The test has no such arm beside its control. Its arms: {_listed(rows, 'arm')}."
     # A file without a metric column has one metric, whatever the forecast calls it.
-    matching = [row for row in own if claim.metric is None or row["metric"] in (claim.metric, "")]
+    matching = own if claim.metric is None else _named(own, "metric", claim.metric) or _named(own, "metric", "")
     if len(matching) != 1:
         return f"The forecast does not name one of the test's metrics: {_listed(own, 'metric')}."
     effect, se, base, base_se = (matching[0][name] for name in ("effect", "se", "control_mean", "control_se"))
@@ -43,6 +43,12 @@ def _outcome(claim: Claim, rows: list[dict[str, Any]]) -> Outcome | str:
     variance = max(se**2 - base_se**2, 0) + ((1 + effect / base) * base_se) ** 2
     spread = (variance**0.5 or se) / abs(base)
     return Outcome(estimate=effect / abs(base), se=spread, metric=matching[0]["metric"])
+
+
+def _named(rows: list[dict[str, Any]], column: str, name: str) -> list[dict[str, Any]]:
+    """A forecast is typed before its test is seen and cannot be corrected after, so its case may differ."""
+    alike = [row for row in rows if row[column].casefold() == name.casefold()]
+    return alike if len({row[column] for row in alike}) == 1 else [row for row in alike if row[column] == name]
 
 
 def _listed(rows: list[dict[str, Any]], column: str) -> str:

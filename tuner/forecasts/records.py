@@ -14,6 +14,7 @@ from tuner.abtests.stored import DELETE
 from tuner.errors import Conflict, InvalidInput, TooLarge
 from tuner.evidence.history import require_metric
 from tuner.ingest.parts import held_parts
+from tuner.programs.parameters import require_servable
 from tuner.programs.records import Edit, editing
 from tuner.programs.state import Program
 from tuner.schemas.base import Output
@@ -126,6 +127,8 @@ def _require_unmeasured_move(edit: Edit, new: NewForecast) -> None:
             f"{parameter.name} is only served from {parameter.min:g} to {parameter.max:g}, so a move between "
             f"{least:g} and {most:g} would never be measured. Choose values within those bounds."
         )
+    for end in ends:
+        require_servable(parameter, end)
     for period in reversed(program.periods):
         for post in period.running:
             if post.parameter == parameter.name and post.low <= least and most <= post.high:
