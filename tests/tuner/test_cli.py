@@ -170,6 +170,21 @@ def test_apply_names_the_place_of_a_fault(tuner, old, new, said):
     assert "at least 1 item" not in error
 
 
+@pytest.mark.parametrize(
+    ("command", "other"), [("returns", "earned"), ("rules", "tests rules"), ("judge", "tests list")]
+)
+def test_a_command_for_files_that_is_given_a_program_names_the_one_for_programs(tuner, command, other):
+    assert f"`tuner {other}`" in " ".join(tuner(f"{command} feed", fails=True).split())
+
+
+def test_an_interval_shows_both_ends_to_the_same_decimal():
+    assert [output.between(ends) for ends in ((-3.5e-6, 0.58012), (0, 0), (12.6, 98765.4))] == [
+        "0 to 0.5801",
+        "0 to 0",
+        "13 to 98765",
+    ]
+
+
 def test_serve_refuses_in_one_line(tuner, monkeypatch):
     Home(Settings(home=Path("real"))).close()
     with listen("127.0.0.1", 0) as busy:

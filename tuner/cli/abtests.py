@@ -1,17 +1,14 @@
 """A team's ordinary A/B tests, in a program or straight from a file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from tuner.cli import abtests_output, output
 from tuner.cli.options import Json, Program, Yes, connect, group
-from tuner.cli.table_returns import print_returns
+from tuner.cli.table_returns import print_returns, read_table
 from tuner.errors import InvalidInput, explain
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 commands = typer.Typer()
 tests = group(commands, "tests", "Import a team's A/B tests, judge them and replay launch rules.")
@@ -43,7 +40,7 @@ def judge(
     """Set each arm in a file of A/B tests beside its reference class."""
     from tuner.abtests import judge as judging
 
-    found = judging.narrowed(judging.judge(_read(file), by, correlation or ()), test, metric)
+    found = judging.narrowed(judging.judge(read_table(file, "`tuner tests list`"), by, correlation or ()), test, metric)
     return output.as_json(found) if json else abtests_output.print_judged(found)
 
 
@@ -72,7 +69,7 @@ def rules(
         )
     except ValidationError as error:
         raise InvalidInput(explain(error.errors())) from None
-    found = replay_table(_read(file), options)
+    found = replay_table(read_table(file, "`tuner tests rules`"), options)
     return output.as_json(found) if json else abtests_output.print_replay(found)
 
 
@@ -160,10 +157,3 @@ def delete(program: Program, test: Test, yes: Yes = False, json: Json = False) -
         typer.confirm(f"Delete {output.printable(test)} for good? (--yes skips this question)", abort=True, err=True)
     done = client.delete_test(program, test)
     return output.as_json(done) if json else output.say(f"{test} is deleted. Tests held: {done.held:,}.")
-
-
-def _read(file: Path) -> "pd.DataFrame":
-    from tuner.abtests.table import read_tests
-    from tuner.tabular import Format
-
-    return read_tests(file, Format.of_path(file))

@@ -82,10 +82,10 @@ def _judged_row(arm: JudgedArm, scale: Scale) -> list[object]:
         f"{_figure(arm.effect.estimate, scale)} ±{_figure(arm.effect.se, scale).lstrip('+')}",
         starred(arm.effect.shrunk, arm.effect.interval),
         arm.joint and starred(arm.joint.estimate, arm.joint.interval),
-        f"{arm.q_value:.3f}",
+        output.q_value(arm.q_value),
         f"{arm.reference_group or 'all'} ({arm.reference_size:,})",
     ]
 
 
 def _figure(value: float, scale: Scale) -> str:
-    return output.percent(value) if scale == "relative" else output.number(float(f"{value:.4g}"))
+    return output.percent(value) if scale == "relative" else output.rounded(value)

@@ -111,7 +111,7 @@ def _print_sides(row: "EstimateRow") -> None:
             name,
             output.raw(side),
             output.shrunk(side),
-            _q(side.q_value),
+            output.q_value(side.q_value),
             output.percent(side.joint.shrunk if side.joint else None),
             output.percent(side.replicated.shrunk if side.replicated else None),
         )
@@ -143,10 +143,16 @@ def _print_levels(spread: "Spread", levels: Sequence["SegmentRow"]) -> None:
     overall = output.percent(spread.overall.shrunk * spread.step if spread.overall else None)
     between = output.percent(None if spread.sd is None else spread.sd * spread.step).lstrip("+")
     output.say(f"{spread.parameter} on {spread.metric}, by {spread.segment}", "bold")
-    output.say(f"Overall {overall}, with a spread of {between} between levels (q {_q(spread.q_value)}).")
+    output.say(f"Overall {overall}, with a spread of {between} between levels (q {output.q_value(spread.q_value)}).")
     effects = [one.gradient.times(spread.step) if one.gradient else None for one in levels]
     rows = [
-        (one.level, f"{one.units:,}", one.reason or output.raw(effect), output.shrunk(effect), _q(one.q_value))
+        (
+            one.level,
+            f"{one.units:,}",
+            one.reason or output.raw(effect),
+            output.shrunk(effect),
+            output.q_value(one.q_value),
+        )
         for one, effect in zip(levels, effects, strict=True)
     ]
     output.table(["Level", ">Units", ">Measured", ">Shrunk\xa0", ">q"], rows)
@@ -157,7 +163,3 @@ def _print_notes(notes: Sequence["SavedNote"]) -> None:
     if notes:
         output.say()
         output.table(["Date", "By", "Note"], [(one.date, one.author, " ".join(one.text.split())) for one in notes])
-
-
-def _q(q_value: float | None) -> str:
-    return output.NOTHING if q_value is None else "<0.001" if q_value < 0.001 else f"{q_value:.3f}"

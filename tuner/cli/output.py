@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -78,6 +79,21 @@ def number(value: float | None) -> str:
     if value is None:
         return NOTHING
     return f"{value:.0f}" if value == int(value) or abs(value) >= 1e5 else f"{value:.6g}"
+
+
+def rounded(value: float, beside: float = 0.0) -> str:
+    """To the decimals that give four significant digits to it, or to a larger number beside it."""
+    size = max(abs(value), abs(beside))
+    return number(round(value, max(3 - math.floor(math.log10(size)), 0)) + 0.0 if size else 0.0)
+
+
+def between(ends: tuple[float, float]) -> str:
+    """An interval in a metric's own units."""
+    return f"{rounded(*ends)} to {rounded(*ends[::-1])}"
+
+
+def q_value(q: float | None) -> str:
+    return NOTHING if q is None else "<0.001" if q < 0.001 else f"{q:.3f}"
 
 
 def percent(fraction: float | None) -> str:

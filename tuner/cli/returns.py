@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tuner.schemas.returns import MetricReturn, Returns, TestsReturn
 
 commands = typer.Typer()
-FIGURES = [">Naive", ">Corrected", ">95% interval", ">Holdback"]
+FIGURES = [">Naive", ">Corrected", ">95% interval", ">Holdback ± se"]
 
 
 @commands.command()
@@ -61,13 +61,13 @@ def _show(found: Returns) -> None:
     output.say()
     if cost := found.exploring:
         today, average = output.percent(-cost.today), output.percent(-cost.average)
-        output.say(f"Exploring changes it by {today} today, and by {average} on an average day since {found.since}.")
+        output.say(f"Exploring adds {today} today, and {average} on an average day since {found.since}.")
         output.say(f"With exploring counted, the average day has gained {output.percent(cost.net)}.")
     output.say(found.pace.summary)
 
 
 def _in_own_units(one: TestsReturn) -> tuple[str, ...]:
-    return output.number(one.naive), output.number(one.estimate), " to ".join(map(output.number, one.interval))
+    return output.rounded(one.naive), output.rounded(one.estimate), output.between(one.interval)
 
 
 def _figures(one: MetricReturn) -> tuple[str | None, ...]:

@@ -7,8 +7,11 @@ import typer
 
 from tuner.cli import output
 from tuner.cli.options import Json
+from tuner.errors import InvalidInput
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tuner.schemas.table_returns import History, TableReturns
 
 commands = typer.Typer()
@@ -26,11 +29,19 @@ def returns(
 ) -> None:
     """Add up what a file of A/B tests really gained, without the winner's curse."""
     from tuner.abtests.returns import report
+
+    found = report(read_table(file, "`tuner earned` or `tuner tests returns`"), prior, metric)
+    return output.as_json(found) if json else print_returns(found)
+
+
+def read_table(file: Path, for_a_program: str) -> "pd.DataFrame":
+    """Most commands take a program's name in this place, so one is easily given here."""
     from tuner.abtests.table import read_tests
     from tuner.tabular import Format
 
-    found = report(read_tests(file, Format.of_path(file)), prior, metric)
-    return output.as_json(found) if json else print_returns(found)
+    if not file.suffix and not file.exists():
+        raise InvalidInput(f"There is no file {file}. If that is a program, use {for_a_program}.")
+    return read_tests(file, Format.of_path(file))
 
 
 def print_returns(found: "TableReturns") -> None:
@@ -44,7 +55,13 @@ def print_returns(found: "TableReturns") -> None:
         output.table(
             ["Largest launches", "Arm", ">Measured", ">Corrected", ">95% interval"],
             (
-                [arm.test, arm.arm, _short(arm.effect), _short(arm.estimate), _between(arm.interval)]
+                [
+                    arm.test,
+                    arm.arm,
+                    output.rounded(arm.effect),
+                    output.rounded(arm.estimate),
+                    output.between(arm.interval),
+                ]
                 for arm in launched[:LAUNCHES_SHOWN]
             ),
         )
@@ -54,13 +71,5 @@ def print_returns(found: "TableReturns") -> None:
 
 
 def _history_row(label: str, history: "History") -> list[object]:
-    gain = [_short(history.naive), _short(history.estimate), _between(history.interval)]
+    gain = [output.rounded(history.naive), output.rounded(history.estimate), output.between(history.interval)]
     return [label, history.tests, history.launches, *gain, history.trend and history.trend.verdict]
-
-
-def _between(ends: tuple[float, float]) -> str:
-    return f"{_short(ends[0])} to {_short(ends[1])}"
-
-
-def _short(value: float) -> str:
-    return output.number(float(f"{value:.4g}"))

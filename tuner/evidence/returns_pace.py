@@ -32,6 +32,6 @@ def pace_of(timeline: Timeline) -> Pace:
         diminishing=trend.diminishing,
         early=trend.early,
         late=trend.late,
-        summary=f"{VERDICTS[trend.verdict]}: a month added {trend.early:+.2%} in the first half of the history, "
-        f"and {trend.late:+.2%} in the second.",
+        summary=f"{VERDICTS[trend.verdict]}: a month added {trend.early:+z.2%} in the first half of the history, "
+        f"and {trend.late:+z.2%} in the second.",
     )

@@ -75,8 +75,13 @@ function roundDown(size) {
   return Math.floor(size / unit) * unit;
 }
 
+/* Round numbers where three or more fit, else evenly spaced ones. */
 function logTicks([min, max], most) {
-  const ticks = Array.from({ length: most }, (_, i) => min * (max / min) ** ((i + 0.5) / most));
+  const first = Math.floor(Math.log10(min));
+  const decades = Array.from({ length: Math.ceil(Math.log10(max)) - first + 1 }, (_, i) => 10 ** (first + i));
+  const within = (steps) => decades.flatMap((unit) => steps.map((step) => step * unit)).filter((at) => min <= at && at <= max);
+  const round = [[1, 2, 5], [1, 3], [1]].map(within).find(({ length }) => length >= 3 && length <= most);
+  const ticks = round ?? Array.from({ length: most }, (_, i) => min * (max / min) ** ((i + 0.5) / most));
   return { splits: () => [...new Set(ticks.map((at) => Number(at.toPrecision(2))))], filter: (_, all) => all };
 }
 
