@@ -20,7 +20,6 @@ from tuner.store.home import Home
 class _Account(NamedTuple):
     """One metric's figures. They take little room, and stay known when the posterior behind them is let go."""
 
-    total: api.MetricReturn
     headline: api.Headline
     series: list[api.Point]
     holdback: list[api.HoldbackReading]
@@ -28,9 +27,8 @@ class _Account(NamedTuple):
 
 def returns(home: Home, program: Program, metric: str = OBJECTIVE) -> api.Returns:
     require_metric(program, metric)
-    names = [OBJECTIVE, *(one.name for one in program.settings.metrics)]
-    metrics = [_account(home, program, name).total for name in names]
-    chosen = _account(home, program, metric)
+    chosen, names = _account(home, program, metric), [OBJECTIVE, *(one.name for one in program.settings.metrics)]
+    metrics = [_total(home, program, name) for name in names]
     return api.Returns(**dict(chosen.headline), series=chosen.series, holdback_series=chosen.holdback, metrics=metrics)
 
 
@@ -51,10 +49,15 @@ def _of_program(home: Home, program: Program) -> api.ProgramReturn:
 def _account(home: Home, program: Program, metric: str) -> _Account:
     def make() -> _Account:
         timeline = Timeline(home, program, metric)
-        total = _of_metric(timeline)
-        return _Account(total, _headline(timeline, total), _series(timeline), list(holdback_readings(timeline))[::-1])
+        headline = _headline(timeline, _total(home, program, metric, timeline))
+        return _Account(headline, _series(timeline), list(holdback_readings(timeline))[::-1])
 
     return home.remember(("returns", program.id, metric), (program.version, program.today), make)
+
+
+def _total(home: Home, program: Program, metric: str, timeline: Timeline | None = None) -> api.MetricReturn:
+    slot, version = ("total", program.id, metric), (program.version, program.today)
+    return home.remember(slot, version, lambda: _of_metric(timeline or Timeline(home, program, metric)))
 
 
 def _gain(timeline: Timeline, values: tuple[float, ...], naive: float) -> api.StationGain:
