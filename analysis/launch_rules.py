@@ -3,11 +3,11 @@
 Shapes: A treatment arms, M metrics. Effects, weights and limits are all in the same units.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.special import ndtri
 
 from analysis.arrays import Flags, Floats, Ints
@@ -69,19 +69,6 @@ def combined(metrics: Estimates, weights: Floats, correlation: Floats) -> Estima
     return Estimates(metrics.estimate @ weights, np.sqrt(((terms @ correlation) * terms).sum(axis=-1)))
 
 
-def separate_axes(metrics: Estimates, correlation: Floats) -> Floats:
-    """[M, M]: columns are blends of the metrics that share neither noise nor true effects.
-
-    A rule that picks on one metric also picks the others' noise, so correcting each metric alone, or only their
-    sum, is biased. Blends that share nothing can be corrected one by one. They are the generalised eigenvectors
-    of the estimates' and the noise's second moments, in which precise arms count for more.
-    """
-    typical = np.median(metrics.se, axis=0)
-    size = np.sqrt(((metrics.se / typical) ** 2).mean(axis=1, keepdims=True)) * typical
-    seen, noise = metrics.estimate / size, metrics.se / size
-    return np.asarray(eigh(seen.T @ seen, noise.T @ noise * correlation)[1] / typical[:, None] * np.sqrt(len(seen)))
-
-
 def passes(rule: Rule, arms: Arms, criteria: Criteria, alpha: float) -> Flags:
     """[A]: whether each arm meets the rule, where significant means a two-sided p-value under `alpha`."""
     critical = -ndtri(alpha / 2)
@@ -114,6 +101,22 @@ def launches(rule: Rule, arms: Arms, criteria: Criteria, alpha: float) -> Flags:
     launched = np.zeros(len(score), bool)
     launched[ranked[np.unique(arms.test[ranked], return_index=True)[1]]] = True
     return launched
+
+
+def optimism(arms: Arms, criteria: Criteria, errors: Iterable[Floats]) -> Floats:
+    """[M]: how far the posterior rule's corrected sums run high, because it picks on the model's own errors.
+
+    It is what the rule would collect of [A, M] draws of those errors, were they added to the posterior means. Each
+    is tried with both signs. No more is taken than the launches' whole corrected sum.
+    """
+
+    def picks(error: Floats) -> Flags:
+        return launches(Rule.POSITIVE_POSTERIOR, replace(arms, posterior=arms.posterior + error), criteria, 1.0)
+
+    weights = criteria.weights
+    collected = np.mean([picks(one @ weights) @ one - picks(-one @ weights) @ one for one in errors], axis=0) / 2
+    whole, excess = arms.posterior @ picks(np.zeros(1)), collected @ weights
+    return np.asarray(collected * (whole / excess if excess > whole else 1))
 
 
 def regions(

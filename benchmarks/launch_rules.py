@@ -1,11 +1,12 @@
 """Do the corrected returns of each launch rule track the truth? Simulated histories, read as users' files are.
 
-python -m benchmarks.launch_rules [--runs 20] [--seed 1000]
+python -m benchmarks.launch_rules [--runs 200] [--seed 5000] [--only WORDS]
 python -m benchmarks.launch_rules --example docs/examples/tests.csv
 """
 
 import argparse
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -14,23 +15,16 @@ import pandas as pd
 
 from analysis.contrasts import Estimates
 from analysis.launch_rules import combined
+from analysis.returns.blends import History, fit_blends
 from tuner.abtests.aims import aims_of
-from tuner.abtests.replay import Record, blends_of, replay
+from tuner.abtests.replay import Record, replay
 from tuner.abtests.rules import replay_table
 from tuner.abtests.table import read_tests
-from tuner.evidence.launch_rules import shrink_sides
 from tuner.schemas.abtests import Launch, RuleOptions
 from tuner.tabular import Format
 
 MEANS, NOISE = {"minutes": 30.0, "orders": 0.4}, np.array([1.0, 2.5])  # a unit's sd, over the mean
 NOISE_CORRELATION = 0.5
-CASES = {  # the true effects' sd and degrees of freedom, and whether the noise's correlation is stated
-    "Gaussian": (0.006, None, True),
-    "Fat tails": (0.004, 3, True),
-    "No effects": (0.0, None, True),
-    "Gaussian, correlation not stated": (0.006, None, False),
-    "No effects, correlation not stated": (0.0, None, False),
-}
 
 
 def simulate(seed, tests=300, spread=0.006, df=None):
@@ -61,27 +55,35 @@ def simulate(seed, tests=300, spread=0.006, df=None):
     return pd.DataFrame(rows, columns=["test", "arm", "control", "metric", "units", "mean", "sd", "truth"])
 
 
-def score(history, folder, stated=True):
+def score(seed, spread, df=None, tests=300, stated=True):
     """By rule, the true, naive and corrected sums, and whether the interval holds the truth."""
-    history.to_csv(path := Path(folder) / "tests.csv", index=False)
+    history = simulate(seed, tests, spread, df)
     options = RuleOptions(weight=[f"{name}=1" for name in MEANS], correlation=[str(NOISE_CORRELATION)] * stated)
     truths = history.groupby(["test", "arm"])["truth"].sum()
-    found = replay_table(read_tests(path, Format.CSV), options)
+    with tempfile.TemporaryDirectory() as folder:
+        history.to_csv(path := Path(folder) / "tests.csv", index=False)
+        found = replay_table(read_tests(path, Format.CSV), options)
     return _against(found, lambda launched: truths[[(launch.test, launch.arm) for launch in launched]].sum())
 
 
-def score_stations(seed, spread, stations=120):
-    """Likewise for station-periods, whose sides go opposite ways along a slope and both fall with the curvature."""
-    rng, options = np.random.default_rng(seed), RuleOptions(weight=[f"{name}=1" for name in MEANS])
-    correlation, se = np.array([[1, NOISE_CORRELATION], [NOISE_CORRELATION, 1]]), 0.005 * NOISE
-    slope, bend = spread * rng.normal(size=(2, stations, 1, 2))
-    true = (slope * [[-1], [1]] - 0.3 * np.abs(bend)).reshape(-1, 2)
-    noise = rng.multivariate_normal([0, 0], correlation / 2, (stations, 3)) * se
-    raw = Estimates(true + (noise[:, ::2] - noise[:, 1:2]).reshape(-1, 2), np.tile(se, (len(true), 1)))
+def score_stations(seed, spread, df=None, stations=120, periods=1, bend=0.3, metrics=2):
+    """Likewise for stations, whose sides go opposite ways along a slope and both fall with the curvature.
+
+    A station keeps its true effects for `periods`, and `bend` is their size beside the slope's.
+    """
+    rng, present = np.random.default_rng(seed), [f"m{number}" for number in range(metrics)]
+    options = RuleOptions(weight=[f"{name}=1" for name in present])
+    correlation, se = np.where(np.eye(metrics), 1, NOISE_CORRELATION), 0.005 * np.linspace(*NOISE, metrics)
+    size = spread * (np.sqrt(df / rng.chisquare(df, (stations, 1, 1))) if df else 1)
+    slope, curve = np.repeat(size * rng.normal(size=(2, stations, 1, metrics)), periods, axis=1)
+    true = (slope * [[-1], [1]] - bend * np.abs(curve)).reshape(-1, metrics)
+    noise = rng.multivariate_normal(np.zeros(metrics), correlation / 2, (len(slope), 3)) * se
+    raw = Estimates(true + (noise[:, ::2] - noise[:, 1:2]).reshape(-1, metrics), np.tile(se, (len(true), 1)))
     names = [Launch(test=str(side // 2), arm=str(side)) for side in range(len(true))]
-    blends = blends_of(raw, correlation, partial(shrink_sides, raw))
-    record = Record("stations", "relative", names, np.arange(len(true)) // 2, raw, blends, [], [])
-    found = replay(record, combined(raw, np.ones(2), correlation), aims_of(list(MEANS), options), options)
+    station = np.arange(len(true)) // 2
+    blends = fit_blends(History.of_sides(station, raw, raw.se**2 / 2), correlation)
+    record = Record("stations", "relative", names, station, raw, blends, [])
+    found = replay(record, combined(raw, np.ones(metrics), correlation), aims_of(present, options), options)
     return _against(found, lambda launched: true[[int(launch.arm) for launch in launched]].sum())
 
 
@@ -111,24 +113,45 @@ def example():
     )
 
 
-def show(case, runs):
-    print(case, pd.concat(runs).groupby("rule", sort=False).mean().round(3), sep="\n", flush=True)
+CASES = {
+    "Gaussian effects": partial(score, spread=0.006),
+    "The same, correlation not stated": partial(score, spread=0.006, stated=False),
+    "Fat tails": partial(score, spread=0.004, df=3),
+    "Weak effects": partial(score, spread=0.003),
+    "No effects": partial(score, spread=0.0),
+    "No effects, correlation not stated": partial(score, spread=0.0, stated=False),
+    "Stations": partial(score_stations, spread=0.005),
+    "Stations, no effects": partial(score_stations, spread=0.0),
+    "Stations, weak effects": partial(score_stations, spread=0.002),
+    "Stations, fat tails": partial(score_stations, spread=0.004, df=3),
+    "Stations, strong bends": partial(score_stations, spread=0.005, bend=1.5),
+    "Stations, 12 over 10 periods": partial(score_stations, spread=0.005, stations=12, periods=10),
+    "Stations, only 20": partial(score_stations, spread=0.005, stations=20),
+    "Stations, 1,000": partial(score_stations, spread=0.005, stations=1000),
+    "Stations, five metrics": partial(score_stations, spread=0.005, metrics=5),
+}
+
+
+def show(case, run, seeds):
+    started = time.process_time()
+    runs = pd.concat(map(run, seeds)).eval("error = corrected - truth").groupby("rule", sort=False)
+    print(f"{case}: {(time.process_time() - started) / len(seeds):.2f} CPU seconds a run")
+    print(runs.mean().assign(error_se=runs["error"].sem()).round(3), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=5000)
+    parser.add_argument("--only", default="", help="Run the histories with this in their name.")
     parser.add_argument("--example", type=Path, help="Write the example file here instead.")
     asked = parser.parse_args()
     if asked.example:
         return example().to_csv(asked.example, index=False)
     seeds = range(asked.seed, asked.seed + asked.runs)
-    with tempfile.TemporaryDirectory() as folder:
-        for case, (spread, df, stated) in CASES.items():
-            show(case, [score(simulate(seed, spread=spread, df=df), folder, stated) for seed in seeds])
-    for case, spread in (("Stations", 0.005), ("Stations, no effects", 0.0)):
-        show(case, [score_stations(seed, spread) for seed in seeds])
+    for case, run in CASES.items():
+        if asked.only in case:
+            show(case, run, seeds)
     return None
 
 

@@ -17,6 +17,7 @@ from analysis.returns.priors import HYPER_DF, Family, Mixtures, Prior, families,
 from analysis.shrinkage import mixture_interval
 
 NEGLIGIBLE = 1e-4
+MOST_POINTS = 2000
 
 
 @dataclass(frozen=True)
@@ -111,10 +112,25 @@ def fit(arms: Arms, prior: Prior = Prior.LEARNED, *, scale: float | None = None,
     (True, True)
     """
     scale = scale or scale_hint(prior, arms)
-    blocks = arms.blocks(scale)
-    candidates = families(prior, arms, scale, hyper_df)
-    found = [_integrate(blocks, family) for family in candidates]
-    odds = softmax([points.log_evidence for points in found])
+    return fit_together([arms], [scale], [families(prior, arms, scale, hyper_df)])[0]
+
+
+def fit_together(
+    tables: Sequence[Arms], scales: Sequence[float], candidates: Sequence[list[Family]], most_points: int = MOST_POINTS
+) -> list[Fit]:
+    """Independent readings of the same tests. Each has its own hyperparameters, but one family holds for them all."""
+    blocks = [arms.blocks(scale) for arms, scale in zip(tables, scales, strict=True)]
+    found = [
+        [_integrate(own, family, most_points) for family in choice]
+        for own, choice in zip(blocks, candidates, strict=True)
+    ]
+    odds = softmax(np.sum([[points.log_evidence for points in own] for own in found], axis=0))
+    return list(map(partial(_averaged, odds), tables, scales, blocks, candidates, found))
+
+
+def _averaged(
+    odds: Floats, arms: Arms, scale: float, blocks: list[Block], candidates: list[Family], found: list[Points]
+) -> Fit:
     models, weights = [], []
     for family, points, chance in zip(candidates, found, odds, strict=True):
         kept = chance * points.weight > NEGLIGIBLE / len(points.weight)
@@ -134,18 +150,17 @@ def add_up(totals: Sequence[Total]) -> Total:
     return Total(sum(total.naive for total in totals), estimate, (estimate - below, estimate + above), sd)
 
 
-def _integrate(blocks: list[Block], family: Family) -> Points:
+def _integrate(blocks: list[Block], family: Family, most_points: int) -> Points:
     """Few tests leave an irregular posterior that needs many points; many leave a nearly normal one."""
     effects = np.concatenate([block.effect.ravel() for block in blocks])
     count, middle = len(effects), float(np.median(effects))
     if family.dimensions in (2, 3):  # the paper's models, whose points are cheap
-        points = int(np.clip(720_000 // count, 48, 2000))
+        points = max(720_000 // count, 48)
     else:
         points = 24 if family.dimensions == 1 else 128 if count < 30_000 else 48
         points *= int(np.clip(1500 // count, 1, 6))
-    return integrate(
-        family, partial(_log_likelihood, blocks, family), middle, points, rounds=4 if count < 30_000 else 2
-    )
+    rounds = 4 if count < 30_000 else 2
+    return integrate(family, partial(_log_likelihood, blocks, family), middle, min(points, most_points), rounds)
 
 
 def _log_likelihood(blocks: list[Block], family: Family, at: Floats) -> Floats:

@@ -5,7 +5,7 @@ H counts points, G the parts of a mixture.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -87,6 +87,31 @@ def families(prior: Prior, arms: Arms, scale: float, hyper_df: float) -> list[Fa
         Family(lambda x: _with_outliers(_learned(x), OUTLIER_SHARE, widest), learned, 5 + sized),
         Family(_alike, lambda x: _normal(x[0]), 1),
     ]
+
+
+def blend_families(arms: Arms, scale: float, stations: bool) -> list[Family]:
+    """For one blend of several metrics, or for stations.
+
+    The weakest blend says little about its tails, and fat ones would shrink its ordinary effects too far. So tests
+    also get the Gaussian family, for which the stronger blends can vouch.
+    """
+    learned, alike = families(Prior.LEARNED, arms, scale, HYPER_DF)
+    if stations:
+        return [replace(learned, mixtures=lambda x: _sides(learned, x)), alike]
+    return [learned, *families(Prior.GAUSSIAN, arms, scale, HYPER_DF), alike]
+
+
+def _sides(learned: Family, x: Floats) -> Mixtures:
+    """A station's sides are bend ∓ slope. The slope is centred on zero and the bend on a learned mean, and both
+    grow with the station's scale.
+
+    The bend takes the variance between tests and the slope that within. Two such sides have the covariance
+    bend − slope and the variance bend + slope, which is the two-level model with a `between` that may be negative.
+    """
+    # A bend is of second order in the step. Beforehand its sd is about a sixth of the slope's, but may be twice it.
+    parts = learned.mixtures(np.vstack([x[:2], 1.5 * x[2] - 2, x[3:]]))
+    bend, slope = parts.between, parts.within
+    return Mixtures(parts.log_share, parts.mean * np.sqrt(bend + slope) / np.exp(x[1]), bend - slope, 2 * slope)
 
 
 def _paper(x: Floats, log_share: Floats, variance: Floats) -> Mixtures:

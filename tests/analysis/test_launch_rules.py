@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from analysis.contrasts import Estimates
-from analysis.launch_rules import Arms, Criteria, Rule, combined, launches, passes, regions, separate_axes
+from analysis.launch_rules import Arms, Criteria, Rule, combined, launches, optimism, passes, regions
 from analysis.noise_correlation import guess_correlation
 
 FREE = np.full(2, np.inf)
@@ -47,6 +47,13 @@ def test_a_test_launches_its_best_passing_arm():
     assert launches(Rule.POSITIVE_SUM, cases, equal(), 0.05).tolist() == [0, 0, 1, 0]
 
 
+def test_optimism_is_what_the_posterior_rule_collects_of_errors():
+    cases = arms([(10, 0), (0.1, 0), (-10, 0)])
+    # Only the second arm is near enough to zero for its error to decide, and it launches with one sign of two.
+    assert optimism(cases, equal(), [np.full((3, 2), [0.6, 0.2])]) == pytest.approx([0.3, 0.1])
+    assert optimism(arms([(-0.1, 0)]), equal(), [np.ones((1, 2))]).tolist() == [0, 0]
+
+
 def test_the_regions_have_the_rules_edges():
     x, y, found = regions(arms([(3, -6), (1, 1), (-3, 14)]), equal(), 0.05, (0, 1))
     step = y[1] - y[0]
@@ -59,18 +66,11 @@ def history(seed, noise, true):
     rng = np.random.default_rng(seed)
     se = rng.lognormal(0, 0.5, (1500, 1)) * [1, 30]
     draw = [rng.multivariate_normal([0, 0], [[1, r], [r, 1]], 1500) for r in (noise, true)]
-    return Estimates(draw[0] * se + draw[1] * [1, 20], se), draw[1] * [1, 20]
-
-
-def test_separate_axes_share_neither_noise_nor_effects():
-    seen, true = history(0, 0.6, -0.6)
-    axes = separate_axes(seen, np.array([[1, 0.6], [0.6, 1]]))
-    for part in (true, seen.estimate - true):
-        assert abs(np.corrcoef((part @ axes).T)[0, 1]) < 0.15
+    return Estimates(draw[0] * se + draw[1] * [1, 20], se)
 
 
 @pytest.mark.parametrize(("noise", "true"), [(0.6, -0.6), (0.0, 0.8), (-0.4, 0.0)])
 def test_shared_noise_is_told_from_shared_effects(noise, true):
-    guesses = [guess_correlation(history(seed, noise, true)[0]) for seed in range(6)]
+    guesses = [guess_correlation(history(seed, noise, true)) for seed in range(6)]
     assert np.mean([mean[0, 1] for mean, _ in guesses]) == pytest.approx(noise, abs=0.1)
     assert all(abs(mean[0, 1] - noise) < 3 * sd[0, 1] < 0.4 for mean, sd in guesses)

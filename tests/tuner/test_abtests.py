@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.launch_rules import score, simulate
+from benchmarks.launch_rules import score, score_stations
 from tests.service import TOKEN
 from tests.tuner.test_pages import Browser, token_for
 from tuner.abtests import stored
@@ -120,11 +120,21 @@ def test_stations_are_replayed_with_the_noise_of_their_unit_rows(service):
 
 
 @pytest.mark.parametrize(("spread", "stated"), [(0.008, True), (0.0, False)])
-def test_corrected_returns_track_the_truth(tmp_path, spread, stated):
-    runs = pd.concat(score(simulate(seed, 200, spread), tmp_path, stated) for seed in range(3))
+def test_corrected_returns_track_the_truth(spread, stated):
+    runs = pd.concat(score(seed, spread, tests=200, stated=stated) for seed in range(3))
     mean = runs.groupby("rule").mean()
     assert ((mean["corrected"] - mean["truth"]).abs() < 0.25 * (mean["naive"] - mean["truth"])).all()
     assert runs["covered"].mean() >= 0.8
+
+
+def test_stations_without_effects_earn_next_to_nothing():
+    mean = pd.concat(score_stations(seed, 0.0) for seed in range(12)).groupby("rule").mean()
+    assert (mean["corrected"].abs() < 0.04 * mean["naive"]).drop("positive_posterior").all()
+
+
+def test_stations_that_bend_are_not_credited_with_their_luck():
+    mean = pd.concat(score_stations(seed, 0.005, stations=600) for seed in range(4)).groupby("rule").mean()
+    assert mean["corrected"].tolist() == pytest.approx(mean["truth"].tolist(), rel=0.15)
 
 
 def test_pages_keep_text_as_text_and_follow_roles(imported):

@@ -1,34 +1,19 @@
 """Replaying the launch rules over a history, be it of tests or of stations. Shapes: A arms, M metrics."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from analysis.arrays import Z95, Flags, Floats, Ints
+from analysis.arrays import Flags, Floats, Ints
 from analysis.contrasts import Estimates
-from analysis.launch_rules import Arms, Rule, launches, regions, separate_axes
-from analysis.returns import Total, add_up
+from analysis.launch_rules import Arms, Rule, launches, optimism, regions
+from analysis.returns.blends import Blends
 from tuner.abtests.aims import Aims, place_of
 from tuner.schemas import abtests as api
 
 THRESHOLDS = (0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1.0)
 MOST_DRAWN = 1500
-Corrected = tuple[Floats, Callable[[Flags], Total]]
-Correct = Callable[[Floats, Floats], Corrected]
-"""From an [M] axis and the noise's correlation to a `Blend`'s mean and total."""
-
-
-@dataclass(frozen=True)
-class Blend:
-    """The corrected effects along one of `separate_axes`."""
-
-    mean: Floats
-    """[A]"""
-    total: Callable[[Flags], Total]
-    in_metrics: Floats
-    """[M]: what one unit of it is in each metric."""
 
 
 @dataclass(frozen=True)
@@ -41,23 +26,14 @@ class Record:
     test: Ints
     raw: Estimates
     """[A, M]"""
-    blends: list[Blend]
-    doubted: list[Blend]
-    """The same under `Noise.shifted`, or none. How far the totals move widens their intervals."""
+    blends: Blends
     notes: list[str]
-
-
-def blends_of(raw: Estimates, correlation: Floats | None, correct: Correct) -> list[Blend]:
-    if correlation is None:
-        return []
-    axes = separate_axes(raw, correlation)
-    return [Blend(*correct(axis, correlation), row) for axis, row in zip(axes.T, np.linalg.inv(axes), strict=True)]
 
 
 def replay(record: Record, objective: Estimates, aims: Aims, options: api.RuleOptions) -> api.Replay:
     """`objective` is the [A] raw weighted sums."""
     criteria = aims.criteria
-    arms = Arms(record.test, record.raw, objective, _posterior(record.blends) @ criteria.weights)
+    arms = Arms(record.test, record.raw, objective, record.blends.mean @ criteria.weights)
     launched = {rule: launches(rule, arms, criteria, options.alpha) for rule in Rule}
     return api.Replay(
         source=record.source,
@@ -74,7 +50,8 @@ def replay(record: Record, objective: Estimates, aims: Aims, options: api.RuleOp
 
 def _result(rule: Rule, launched: Flags, record: Record, arms: Arms, aims: Aims) -> api.RuleResult:
     weights = aims.criteria.weights
-    objective, *metrics = _earned(record, launched, np.vstack([weights, np.eye(len(weights))]))
+    excess = optimism(arms, aims.criteria, record.blends.errors()) if rule is Rule.POSITIVE_POSTERIOR else 0 * weights
+    objective, *metrics = _earned(record, launched, np.vstack([weights, np.eye(len(weights))]), excess)
     others = {alpha: launches(rule, arms, aims.criteria, alpha) for alpha in THRESHOLDS}
     return api.RuleResult(
         **objective,
@@ -84,7 +61,7 @@ def _result(rule: Rule, launched: Flags, record: Record, arms: Arms, aims: Aims)
         metrics={name: api.Earned(**earned) for name, earned in zip(aims.metrics, metrics, strict=True)},
         thresholds=[
             api.AtThreshold(
-                **(objective if (chosen == launched).all() else _earned(record, chosen, weights[None])[0]),
+                **(objective if (chosen == launched).all() else _earned(record, chosen, weights[None], excess)[0]),
                 alpha=alpha,
                 launches=int(chosen.sum()),
             )
@@ -93,26 +70,15 @@ def _result(rule: Rule, launched: Flags, record: Record, arms: Arms, aims: Aims)
     )
 
 
-def _earned(record: Record, launched: Flags, sums: Floats) -> list[dict[str, Any]]:
-    """The launches' total on each of [K, M] weighted sums of the metrics."""
-    totals = [(blend.total(launched), blend.in_metrics) for blend in record.blends]
-    doubt = np.abs(sums @ (launched @ (_posterior(record.doubted or record.blends) - _posterior(record.blends))))
+def _earned(record: Record, launched: Flags, sums: Floats, excess: Floats) -> list[dict[str, Any]]:
+    """The launches' total on each of [K, M] weighted sums of the metrics, less the rule's [M] `optimism`."""
     earned = []
-    for weights, sd in zip(sums, doubt.tolist(), strict=True):
-        parts = [_times(total, float(in_metrics @ weights)) for total, in_metrics in totals]
-        added = add_up([*parts, Total(0.0, 0.0, (-Z95 * sd, Z95 * sd), sd)])
-        earned.append({"naive": added.naive, "estimate": added.estimate, "interval": added.interval})
+    for total, over in zip(record.blends.totals(launched, sums), (sums @ excess).tolist(), strict=True):
+        estimate, (lower, upper) = total.estimate - over, total.interval
+        # The interval allows for the model's errors already, so it only stretches to hold the estimate.
+        interval = min(lower, estimate), max(upper, estimate)
+        earned.append({"naive": total.naive, "estimate": estimate, "interval": interval})
     return earned
-
-
-def _posterior(blends: list[Blend]) -> Floats:
-    """[A, M]"""
-    return np.asarray(np.transpose([blend.mean for blend in blends]) @ [blend.in_metrics for blend in blends])
-
-
-def _times(total: Total, factor: float) -> Total:
-    lower, upper = sorted(end * factor for end in total.interval)
-    return Total(total.naive * factor, total.estimate * factor, (lower, upper), total.sd * abs(factor))
 
 
 def _plane(record: Record, arms: Arms, aims: Aims, options: api.RuleOptions, launched: dict[Rule, Flags]) -> api.Plane:

@@ -5,14 +5,13 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from analysis import returns as model
-from analysis.arrays import Flags, Floats
-from analysis.contrasts import Estimates
+from analysis.arrays import Floats
 from analysis.launch_rules import combined
+from analysis.returns.blends import History, fit_blends
 from tuner.abtests.aims import aims_of, listed
 from tuner.abtests.noise import Pairs, noise_of
 from tuner.abtests.panel import Panel, panel_of
-from tuner.abtests.replay import Corrected, Record, blends_of, replay
+from tuner.abtests.replay import Record, replay
 from tuner.abtests.returns import FEW_TESTS, MOST_PROGRAMS
 from tuner.abtests.table import TEST
 from tuner.errors import InvalidInput, TooLarge
@@ -66,28 +65,7 @@ def _record(panel: Panel, correlation: Floats, shifted: Floats | None, notes: li
     if sizes.min() < FEW_TESTS:
         notes = [*notes, f"With under {FEW_TESTS} tests in a program, the correction may be too small."]
     test = labels.groupby(TEST, sort=False).ngroup().to_numpy().astype(np.int64)
-    programs = list(labels.groupby("program").indices.values())
-
-    def correct(axis: Floats, correlation: Floats) -> Corrected:
-        own, shared = (
-            combined(Estimates(raw.estimate, se[whole]), axis, correlation) for se in (panel.own, panel.shared)
-        )
-        size = panel.size[whole].mean(axis=1)
-        mean, fits = np.zeros(len(test)), []
-        for rows in programs:
-            _, first, numbers = np.unique(test[rows], return_index=True, return_inverse=True)
-            sizes = size[rows][first]
-            arms = model.Arms(
-                numbers, own.estimate[rows], own.se[rows] ** 2, shared.se[rows][first] ** 2, sizes - sizes.mean()
-            )
-            fits.append(model.fit(arms))
-            mean[rows] = fits[-1].mean
-
-        def total(launched: Flags) -> model.Total:
-            return model.add_up([fit.total(launched[rows]) for fit, rows in zip(fits, programs, strict=True)])
-
-        return mean, total
-
-    blends, doubted = (blends_of(raw, one, correct) for one in (correlation, shifted))
+    programs = [np.asarray(rows) for rows in labels.groupby("program").indices.values()]
+    history = History(test, raw.estimate, panel.own[whole], panel.shared[whole], panel.size[whole].mean(1), programs)
     names = [Launch(test=name, arm=arm) for name, arm in zip(labels["test"], labels["arm"], strict=True)]
-    return Record("tests", panel.scale, names, test, raw, blends, doubted, notes)
+    return Record("tests", panel.scale, names, test, raw, fit_blends(history, correlation, shifted), notes)

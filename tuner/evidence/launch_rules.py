@@ -1,20 +1,17 @@
 """Launch rules and judged tests for a program: its weights, its guardrails and the noise of its unit rows."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
-from analysis.arrays import Z95, Flags, Floats
 from analysis.contrasts import Estimates
 from analysis.launch_rules import combined
-from analysis.returns import Total
-from analysis.shrinkage import fit_prior
+from analysis.returns.blends import History, fit_blends
 from tuner.abtests import stored
 from tuner.abtests.aims import aims_of
 from tuner.abtests.judge import judge
 from tuner.abtests.noise import Pairs, noise_of
-from tuner.abtests.replay import Corrected, Record, blends_of, replay
+from tuner.abtests.replay import Record, replay
 from tuner.abtests.rules import replay_table
 from tuner.errors import InvalidInput
 from tuner.evidence.history import history
@@ -23,10 +20,9 @@ from tuner.schemas.abtests import ClassBy, JudgedTests, Launch, Replay, RuleOpti
 from tuner.store.home import Home
 
 SIDES = ("low", "high")
-RESAMPLES = 20
 REPEATS = (
     "Each station in each period counts as a test, so a gain that was on offer in several periods counts in each. "
-    "Use these sums to compare the rules; they are not the program's return, and run high where effects are weak."
+    "Use these sums to compare the rules; they are not the program's return."
 )
 
 
@@ -77,13 +73,13 @@ def _replay_stations(home: Home, program: Program, options: RuleOptions, measure
         for side in SIDES
         if trusted
     ]
-    sides = [one.contrasts.sides[one.trusted][:, columns] for one in periods]
-    effect, se = (
-        np.concatenate(
-            [np.zeros((0, len(columns))), *(part.swapaxes(1, 2).reshape(-1, len(columns)) for part in parts)]
-        )
-        for parts in ([one.estimate for one in sides], [one.se for one in sides])
-    )
+    # [3, sides, metrics]: each side's estimate and error, and its covariance with the station's other side.
+    parts = [np.zeros((3, 0, len(columns)))]
+    for one in periods:
+        sides, between = one.contrasts.sides, one.contrasts.covariance[..., [0, 1], [1, 0]]
+        wanted = np.stack([sides.estimate, sides.se, between])[:, one.trusted][:, :, columns]
+        parts.append(wanted.swapaxes(2, 3).reshape(3, -1, len(columns)))
+    effect, se, covariance = np.concatenate(parts, axis=1)
     whole = np.flatnonzero(np.isfinite(effect + se).all(axis=1))
     if not len(whole):
         raise InvalidInput(
@@ -95,28 +91,11 @@ def _replay_stations(home: Home, program: Program, options: RuleOptions, measure
     notes, weights = [REPEATS, *noise.notes], aims.criteria.weights
     if left_out := len(names) - len(whole):
         notes.append(f"Sides with no estimate on one of these metrics ({left_out:,}) are left out.")
-    blends, doubted = (
-        blends_of(raw, one, partial(shrink_sides, raw)) for one in (noise.correlation, noise.shifted(weights))
+    station, shifted = whole // 2, noise.shifted(weights)
+    blends = home.remember(
+        ("station rules", program.id),
+        (program.version, *aims.metrics, noise.correlation.tobytes(), shifted is None or shifted.tobytes()),
+        lambda: fit_blends(History.of_sides(station, raw, covariance[whole]), noise.correlation, shifted),
     )
-    record = Record("stations", "relative", [names[arm] for arm in whole], whole // 2, raw, blends, doubted, notes)
+    record = Record("stations", "relative", [names[arm] for arm in whole], station, raw, blends, notes)
     return replay(record, combined(raw, weights, noise.correlation), aims, options)
-
-
-def shrink_sides(metrics: Estimates, axis: Floats, correlation: Floats) -> Corrected:
-    """Towards zero, as the stations' estimates are. The two-level model would expect the sides to move together.
-
-    An error in the prior moves every launch the same way. Refitting it to resampled sides puts that in the interval.
-    """
-    raw = combined(metrics, axis, correlation)
-    posterior = fit_prior(raw).moments(raw)
-    # Neighbours are drawn together, since a station's two sides share their control.
-    draws = np.random.default_rng(0).integers(len(raw.se), size=(RESAMPLES, len(raw.se) // 2 + 1, 1)) - np.arange(2)
-    shifts = np.array([fit_prior(raw[draw.ravel()]).moments(raw).estimate for draw in draws]) - posterior.estimate
-
-    def total(launched: Flags) -> Total:
-        estimate = float(posterior.estimate @ launched)
-        sd = float(np.sqrt(posterior.se**2 @ launched + np.mean((shifts @ launched) ** 2)))
-        ends = estimate - Z95 * sd, estimate + Z95 * sd
-        return Total(float(raw.estimate @ launched), estimate, ends, sd)
-
-    return posterior.estimate, total
