@@ -17,8 +17,7 @@ from analysis.policy.situation import Situation
 
 CLEAR = 2.0
 """The z-score that κ needs."""
-OWN = np.column_stack([3 * KNOTS / REACH, 3 * (KNOTS / REACH) ** 2, 0.5 * wiggles(0.25)])
-"""A loose prior for a station's own curve, so that κ gets only what no such curve explains."""
+_WIGGLES = 0.5 * wiggles(0.25)
 
 
 def fit_overlap(
@@ -30,7 +29,7 @@ def fit_overlap(
     np.fill_diagonal(pattern, 0.0)
     precision, score = (pairs.precision * pattern**2).sum() / 2, (pairs.score * pattern).sum() / 2
     for i in np.flatnonzero(slopes):
-        station, fit = readings[i], Regression(readings[i], OWN, 0.0)
+        station, fit = readings[i], Regression(readings[i], _own_curve(grid.start[i]), 0.0)
         x = station.lever @ pattern[i]
         explained = fit.explained(np.abs(slopes[[i]]) * REACH / 2)[0]
         left = x - fit.rotation @ (explained * (x @ fit.rotation))
@@ -38,6 +37,15 @@ def fit_overlap(
     if precision <= 0 or score < CLEAR * np.sqrt(precision):
         return np.zeros_like(pattern)
     return np.asarray(score / precision * pattern)
+
+
+def _own_curve(start: float) -> Floats:
+    """A loose prior for a station's own curve, so that κ gets only what no such curve explains.
+
+    Slope and bend are independent at the start. Centred anywhere else, an ordinary peak would pass for an overlap.
+    """
+    away = (KNOTS - np.nan_to_num(start)) / REACH
+    return np.column_stack([6 * away, 3 * away**2, _WIGGLES])
 
 
 def _clearest_slopes(situation: Situation, grid: Grid) -> Floats:

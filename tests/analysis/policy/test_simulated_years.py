@@ -63,3 +63,14 @@ def test_near_duplicates_do_not_claim_one_gain_several_times():
     products = [make_product("duplicates", 10, 0.05, seed) for seed in range(2000, 2008)]
     runs = [checks.return_and_truth(product, 2) for product in products]
     assert np.mean([change.mean / truth for change, truth in runs]) == pytest.approx(1, abs=0.2)
+
+
+def test_separate_peaks_do_not_pass_for_near_duplicates():
+    """Every slope falls to zero after the moves, but each station's own bend explains it."""
+    found = []
+    for seed in range(2000, 2012):
+        product = make_product("skewed", 10, 0.05, seed)
+        found.append(
+            play(product, POLICIES["adaptive"], months=3, pairs=False).proposal.beliefs.surface().overlap.any()
+        )
+    assert sum(found) <= 2
