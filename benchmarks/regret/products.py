@@ -39,12 +39,15 @@ class Family:
     duplicates: int = 0
     drift: float = 0.0
     """The standard deviation of a peak's speed, in ranges a month."""
+    scatter: float = 0.0
+    """The standard deviation of a further shift of each start, in ranges. Some then sit on their peak, some far off."""
     starts_at_best: bool = False
     guarded: bool = False
 
 
 FAMILIES = {
     "mixed": Family(paired=1 / 3),
+    "scattered": Family(paired=1 / 3, scatter=0.15),
     "skewed": Family(shapes=("skewed",)),
     "bumps": Family(shapes=("bump",)),
     "saturating": Family(shapes=("saturating",)),
@@ -178,7 +181,16 @@ def make_product(family: str, size: int, noise: float, seed: int) -> Product:
     if kind.starts_at_best:
         curves = [replace(curve, start=curve.space.value(curve.best())) for curve in curves]
     product = Product(family, seed, noise, gap, tuple(curves), coupling)
+    if kind.scatter:
+        product = with_starts(product, product.positions(product.start) + rng.normal(0, kind.scatter, size))
     if kind.guarded:
         journey = product.positions(product.best()) - product.positions(product.start)
         product = replace(product, costs=importance / journey)
     return product
+
+
+def with_starts(product: Product, positions: Floats) -> Product:
+    """The same responses from other starts, scaled so that the gap is 1 again."""
+    moved = [replace(c, start=c.space.value(at)) for c, at in zip(product.curves, positions, strict=True)]
+    gap = float(product.regret(np.array([curve.start for curve in moved])))
+    return replace(product, curves=tuple(replace(curve, weight=curve.weight / gap) for curve in moved))

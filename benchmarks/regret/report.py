@@ -16,11 +16,12 @@ from benchmarks.regret.stations import StationYear, Year, play
 Cell = tuple[str, int, float]
 """Family, parameters and noise."""
 
-# How many products each cell gets. Together they take about two CPU minutes.
+# How many products each cell gets. Together they take about three CPU minutes.
 BY_SIZE = {("mixed", 3, 0.05): 12, ("mixed", 10, 0.05): 16, ("mixed", 30, 0.05): 6, ("mixed", 100, 0.05): 2}
 BY_NOISE = {("mixed", 10, 0.015): 6, ("mixed", 10, 0.15): 6}
-BY_FAMILY = {(family, 10, 0.05): 4 for family in FAMILIES if family != "mixed"}
-CELLS = BY_SIZE | BY_NOISE | BY_FAMILY
+SCATTERED = {("scattered", 10, 0.05): 16, ("scattered", 30, 0.05): 6}
+BY_FAMILY = {(family, 10, 0.05): 4 for family in FAMILIES if family not in ("mixed", "scattered")}
+CELLS = BY_SIZE | SCATTERED | BY_NOISE | BY_FAMILY
 MEASURES = ("final", "lived")
 COLUMNS = (
     *("Method", "Products", "Final", "Lived", "Worst month", "Harmful moves"),
@@ -91,8 +92,8 @@ class Report:
         return entries
 
     def against_ax(self) -> str:
-        rows = [[cell[1], *entry.row()] for cell in BY_SIZE for entry in self.settings("ax", cell)]
-        return table(["Parameters", *COLUMNS[:5], *COLUMNS[6:]], [row[:6] + row[7:] for row in rows])
+        rows = [[*cell[:2], *entry.row()] for cell in CELLS for entry in self.settings("ax", cell)]
+        return table(["Family", "Parameters", *COLUMNS[:5], *COLUMNS[6:]], [row[:7] + row[8:] for row in rows])
 
     def grouped(self, title: str, cells: dict[Cell, int], part: int) -> str:
         rows = [[cell[part], *entry.row()] for cell in cells for entry in self.entries[cell]]
@@ -160,9 +161,10 @@ class Report:
 
     def markdown(self) -> str:
         sections = {
-            "Every Ax setting: mixed products, noise 0.05": self.against_ax(),
+            "Every Ax setting: noise 0.05": self.against_ax(),
             "Where `adaptive` loses": self.losses(),
             "By size: mixed products, noise 0.05": self.grouped("Parameters", BY_SIZE, 1),
+            "By size: scattered starts, noise 0.05": self.grouped("Parameters", SCATTERED, 1),
             "By noise: mixed products, 10 parameters": self.grouped("Noise", BY_NOISE, 2),
             "By family: 10 parameters, noise 0.05": self.grouped("Family", BY_FAMILY, 0),
             "Hard cases": self.hard_cases(),
