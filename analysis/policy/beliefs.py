@@ -130,8 +130,7 @@ class Beliefs:
         values = np.unique([*map(station.space.value, np.linspace(0, 1, 41)), *station.served])
         draws = self.effects(station_index, values, metric_index)
         mean = draws.mean(axis=1)
-        lower, upper = np.quantile(draws, [0.025, 0.975], axis=1)
-        return Curve(values, mean, np.minimum(lower, mean), np.maximum(upper, mean))
+        return Curve(values, mean, *central_interval(draws, mean))
 
     def change(self, before: Sequence[float], after: Sequence[float], metric_index: int = 0) -> Change:
         """The effect of changing every parameter at once, interactions included."""
@@ -147,7 +146,15 @@ class Beliefs:
             variance += min(SHARED / len(parts), 0.5) * max(sds.sum() ** 2 - sds @ sds, 0.0)
         mean, sd = float(draws.mean()), float(np.sqrt(draws.var() + variance))
         draws += np.sqrt(variance) * np.random.default_rng(2).standard_normal(len(draws))
-        return Change(mean, sd, mean - Z95 * sd, mean + Z95 * sd, float((draws > 0).mean()))
+        # The objective's posterior is skewed. The others' are close to normal, and their spread is the steadier guide.
+        lower, upper = (mean - Z95 * sd, mean + Z95 * sd) if metric_index else central_interval(draws, mean)
+        return Change(mean, sd, float(lower), float(upper), float((draws > 0).mean()))
+
+
+def central_interval(draws: Floats, mean: Floats | float) -> tuple[Floats, Floats]:
+    """The middle 95% along the last axis, stretched to hold the mean, which a few large draws can pull outside it."""
+    lower, upper = np.quantile(draws, [0.025, 0.975], axis=-1)
+    return np.minimum(lower, mean), np.maximum(upper, mean)
 
 
 def believe(situation: Situation) -> Beliefs:

@@ -19,11 +19,11 @@ RESIDUAL = 0.15 * wiggles(0.25)
 DRIFTS = np.array([0.002, 0.015, 0.05]) * 2 / REACH**2
 """The change of slope when a parabola's peak wanders by these shares of the range in a month."""
 DRIFT_PRIORS = np.array([[0.97, 0.025, 0.005], [0.6, 0.3, 0.1], [0.1, 0.8, 0.1], [0.1, 0.3, 0.6]])
-DRIFT_BELIEF = np.array([0.6, 0.2, 0.16, 0.04])
+DRIFT_BELIEF = np.array([0.8, 0.1, 0.08, 0.02])
 DISTANCES = np.array([0.015, 0.07, 0.15, 0.2, 0.3, 0.55])
 """Candidates for the typical distance from a starting value to its peak."""
 DISTANCE_SPREADS = np.array([0.03, 0.07, 0.125, 0.065, 0.2, 0.4])
-DISTANCE_BELIEF = np.array([0.07, 0.08, 0.2, 0.45, 0.12, 0.08])
+DISTANCE_BELIEF = np.array([0.06, 0.06, 0.2, 0.3, 0.23, 0.15])
 FORM_PRIORS = np.vstack([FORM_WEIGHTS, 0.15 * FORM_WEIGHTS + 0.85 * FAMILY_FORMS])
 """A program's curves are of every kind, or mostly of one family."""
 FORM_BELIEF = np.append(3.0, np.ones(len(FAMILY_FORMS)))
@@ -61,7 +61,7 @@ def _peak_priors(start: Floats) -> Floats:
     """[P, distances, peaks]: about that distance from the start, or anywhere, or at a bound."""
     apart = np.abs(PEAKS - np.nan_to_num(start)[:, None, None])
     near = np.exp(-0.5 * ((apart - DISTANCES[:, None]) / DISTANCE_SPREADS[:, None]) ** 2)
-    near *= np.clip(np.minimum(PEAKS, 1 - PEAKS) / REACH, 0.1, 1.0)  # people set bounds well clear of the peak
+    near *= np.clip(np.minimum(PEAKS, 1 - PEAKS) / REACH, 0.3, 1.0)  # people set bounds well clear of the peak
     at_bound = np.where(np.abs(PEAKS - 0.5) > 0.49, 1.0, 0.0)
     return np.asarray(0.89 * normalise(near) + 0.06 / len(PEAKS) + 0.05 * normalise(at_bound))
 

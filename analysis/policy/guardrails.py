@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from analysis.policy.beliefs import Beliefs, Change
 from analysis.policy.situation import Guardrail, Situation
 
@@ -38,7 +36,7 @@ def forecast(beliefs: Beliefs, values: Sequence[float]) -> Forecast:
 def unread_guardrail(situation: Situation, index: int) -> str | None:
     """The name of a guarded metric that this station has never had a reading of."""
     for guardrail in situation.guardrails:
-        if not any(np.isfinite(period.effect[index, guardrail.metric]).any() for period in situation.history):
+        if not situation.measured(index, guardrail.metric):
             return situation.metrics[guardrail.metric]
     return None
 

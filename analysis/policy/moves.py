@@ -12,9 +12,6 @@ from analysis.policy.pooling import DRAWS
 from analysis.policy.situation import Guardrail
 from analysis.space import Space
 
-LIKELY = 0.5
-"""`adaptive` moves only when the chance of helping is over this. No effect at all is not help."""
-
 
 @dataclass(frozen=True)
 class Options:

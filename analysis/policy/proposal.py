@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analysis.arrays import Floats
 from analysis.policy import sentences
 from analysis.policy.beliefs import Beliefs
 from analysis.policy.grid import spline_weights
 from analysis.policy.guardrails import Forecast, forecast, unread_guardrail
 from analysis.policy.moves import Choice
 from analysis.policy.shapes import REACH
-from analysis.space import Served
+from analysis.space import Served, Space
 
 POWER = 2.8
 """Standard errors that a two-sided 5% test detects four times in five."""
@@ -57,10 +58,11 @@ def describe(
         gain = float(effects[1].mean() + offset[i] * tilts[i] / 2)
         probability = float((effects[1] + offset[i] * (surface.damping[i] @ offset) / 2 > 0).mean())
         low, current, high = effects.mean(axis=1) + tilts[i] * grid.places(new, i)
+        cost = float(2 * current - low - high) / 3
         nearby = spline_weights(grid.current[i] + np.linspace(-REACH, REACH, 5)) @ surface.curves[i].T
         importance = float(np.ptp(nearby, axis=0).mean())
         inert = float(surface.inert[i])
-        days = sum(p.days for p in situation.history if np.isfinite(p.effect[i, 0]).any())
+        days = sum(period.days for period in situation.measured(i))
         negligible = float((np.ptp(surface.curves[i], axis=1) < noise).mean())
 
         if not station.movable:
@@ -74,7 +76,9 @@ def describe(
         elif reason:
             sentence = reason(i)
         elif new.current != old:
-            sentence = sentences.moved(old, new.current, gain, probability)
+            sentence = sentences.moved(old, new.current, gain, probability, inert)
+        elif cost > noise / 2 and _settled(station.space, new, effects):
+            sentence = sentences.settled(old, cost)
         else:
             sentence = sentences.held(old, inert, importance)
         moves.append(
@@ -83,7 +87,7 @@ def describe(
                 expected_gain=gain,
                 probability_of_gain=None if new.current == old else probability,
                 reason=sentence,
-                step_cost=float(2 * current - low - high) / 3,
+                step_cost=cost,
                 detectable=None if np.isnan(noise) else POWER * 2**0.5 * noise,
                 importance=importance,
                 probability_inert=inert,
@@ -91,3 +95,9 @@ def describe(
             )
         )
     return Proposal(tuple(moves), forecast(beliefs, choice.values), beliefs)
+
+
+def _settled(space: Space, served: Served, effects: Floats) -> bool:
+    """An integer whose sides can come no closer, though both are known to be worse. `effects` is [3, draws]."""
+    apart = np.abs(np.subtract(served, served.current))
+    return bool(space.integer and apart.max() == 1 and (effects[apart > 0] < 0).mean(axis=1).min() > 0.99)

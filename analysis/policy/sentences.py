@@ -23,9 +23,20 @@ def action(old: float, new: float) -> str:
     return f"{'Raise' if new > old else 'Lower'} from {old:.10g} to {new:.10g}"
 
 
-def moved(old: float, new: float, gain: float, probability: float) -> str:
+def moved(old: float, new: float, gain: float, probability: float, inert: float) -> str:
     chance = min(max(probability, 0.01), 0.99)
-    return f"{action(old, new)}: the expected gain is {percent(gain)}, and the chance that it helps is {chance:.0%}."
+    aside = f" (the chance that this parameter does nothing is {inert:.0%})" if chance <= 0.5 and inert > 0.1 else ""
+    return (
+        f"{action(old, new)}: the expected gain is {percent(gain)}, "
+        f"and the chance that it helps is {chance:.0%}{aside}."
+    )
+
+
+def settled(value: float, cost: float) -> str:
+    return (
+        f"Hold at {value:.10g}: the next whole numbers are known to be worse, "
+        f"and pausing the station would save the {percent(cost)} that serving them costs."
+    )
 
 
 def held(value: float, inert: float, importance: float) -> str:

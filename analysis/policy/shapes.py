@@ -46,12 +46,13 @@ def _one_sided(fall: Callable[[Floats], Floats]) -> list[Floats]:
 
 
 FAMILIES = {
-    "hill": (0.32, _peaked(_parabola) + _peaked(_tent)),
+    "parabola": (0.15, _peaked(_parabola)[:1]),
+    "hill": (0.2, _peaked(_parabola)[1:] + _peaked(_tent)),
     "bump": (0.28, [form for width in (0.11, 0.18, 0.3) for form in _peaked(partial(_bump, width=width))]),
     "saturating": (0.12, _one_sided(_parabola) + _one_sided(_tent)),
     "s-curve": (0.12, [form for width in (0.08, 0.16) for form in _one_sided(partial(_bump, width=width))]),
     "line": (0.08, [np.broadcast_to(side * KNOTS / REACH, _OFFSET.shape) for side in (-1, 1)]),
-    "convex": (0.08, _one_sided(partial(_ramp, power=3.0))),
+    "convex": (0.05, _one_sided(partial(_ramp, power=3.0))),
 }
 """Each family's prior weight, which its forms share equally."""
 SHAPES = np.array([form for _, forms in FAMILIES.values() for form in forms])

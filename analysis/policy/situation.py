@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from analysis.arrays import Floats
 from analysis.space import Served, Space
 
@@ -68,3 +70,7 @@ class Situation:
     """How long the next period is expected to be served."""
     measured_days: float = 23.0
     """How many of those days will be measured."""
+
+    def measured(self, station: int, metric: int = 0) -> list[Evidence]:
+        """The periods that have a reading of this station."""
+        return [period for period in self.history if np.isfinite(period.effect[station, metric]).any()]

@@ -4,7 +4,7 @@ import numpy as np
 
 from analysis.arrays import Flags, Floats
 from analysis.policy.beliefs import Beliefs
-from analysis.policy.moves import LIKELY, tried_values
+from analysis.policy.moves import tried_values
 from analysis.policy.safe_sides import drawn_in, safe_range
 from analysis.space import Served, Space
 
@@ -52,9 +52,8 @@ def next_steps(beliefs: Beliefs, index: int, values: list[float]) -> Served:
     at_low, at_high = (curves[np.searchsorted(targets, side[:, 0])] for side in (low, high))
     reachable = (targets >= np.minimum(low, tried.min())) & (targets <= np.maximum(high, tried.max()))
     cost = -(at_low + at_high).mean(axis=1) / 3
-    # In silence a mere hint is worth having, because it says where to probe next.
-    payback, likely = (SILENT_PAYBACK * PAYBACK_DAYS, 0.0) if surface.silent else (PAYBACK_DAYS, LIKELY)
-    best = np.argmax(payback * _worth(curves, at_low, at_high, reachable, likely) - TRIAL_DAYS * cost)
+    payback = PAYBACK_DAYS * (SILENT_PAYBACK if surface.silent else 1.0)
+    best = np.argmax(payback * _worth(curves, at_low, at_high, reachable) - TRIAL_DAYS * cost)
     return Served(float(low[best, 0]), current, float(high[best, 0]))
 
 
@@ -70,11 +69,11 @@ def _candidates(beliefs: Beliefs, index: int, current: float, tried: Floats) -> 
     return np.unique(sides[:, 0]), np.unique(sides[:, 2])
 
 
-def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Flags, likely: float) -> Floats:
+def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Flags) -> Floats:
     """[designs]: the expected gain of the best move after a reading, all in a bucket's standard errors.
 
-    Imagine readings, reweight the draws by each one's likelihood, and take the best mean
-    that is reachable and whose chance of helping is over `likely`.
+    Imagine readings, reweight the draws by each one's likelihood, and take the best reachable mean.
+    A hint too weak to justify a move counts too, because it says where to probe next.
     `curves` is [targets, draws], the sides [designs, draws] and `reachable` [designs, targets].
     """
     # Slope and bend are the two independent readings that three equal buckets give.
@@ -87,6 +86,6 @@ def _worth(curves: Floats, at_low: Floats, at_high: Floats, reachable: Flags, li
     logs -= 0.5 * (signal**2).sum(axis=1, keepdims=True)
     logs -= logs.max(axis=2, keepdims=True)
     weights = np.exp(np.maximum(logs, -30, out=logs), out=logs).reshape(-1, len(stake))
-    sums = weights @ np.vstack([stake / stake.mean(), curves, (curves > 0) - likely]).T.astype(np.float32)
-    means, margins = np.split((sums[:, 1:] / sums[:, :1]).reshape(len(signal), OUTCOMES, -1), 2, axis=2)
-    return np.asarray((means * (reachable[:, None] & (margins > 0))).max(axis=2).mean(axis=1), float)
+    sums = weights @ np.vstack([stake / stake.mean(), curves]).T.astype(np.float32)
+    means = (sums[:, 1:] / sums[:, :1]).reshape(len(signal), OUTCOMES, -1)
+    return np.asarray((means * reachable[:, None]).max(axis=2).mean(axis=1), float)

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
+from analysis.policy.beliefs import central_interval
 from tuner.abtests.stored import returns_of
 from tuner.evidence.history import require_metric
 from tuner.evidence.returns_holdback import holdback_readings, latest, warning_of
@@ -90,11 +89,11 @@ def _exploring(timeline: Timeline) -> api.Exploring:
     first, today = timeline.stretches[0].first, timeline.program.today
     draws = timeline.exploring(first, today)
     average = float(draws.mean())
-    lower, upper = np.quantile(draws, [0.025, 0.975]).tolist()
+    lower, upper = central_interval(draws, average)
     return api.Exploring(
         today=float(timeline.exploring(today, today).mean()),
         average=average,
-        interval=(min(lower, average), max(upper, average)),
+        interval=(float(lower), float(upper)),
         net=timeline.mean_gain(first, today)[0] - average,
     )
 

@@ -242,3 +242,22 @@ def test_an_integer_gives_up_a_side_that_one_unit_takes_past_the_limit():
 def test_sides_that_were_stopped_before_any_reading_are_halved(policy):
     reading = period([np.full((2, 2), np.nan), np.zeros((2, 2))])
     assert policy(program(reading, guardrails=(Guardrail(1, +1, 0.15),))).moves[0].served == (0.4, 0.5, 0.6)
+
+
+def test_a_long_shot_waits_for_a_second_period_and_says_what_it_is():
+    effects = [[-0.004, 0.003], [0.003, -0.004], [-0.0005, 0.0004], *[[0, 0]] * 3]
+    once = adaptive(program(period(effects, se=0.001 / 2**0.5))).moves[2]
+    twice = adaptive(program(period(effects, age=42.0), period(effects))).moves[2]
+    assert once.served.current == 0.5
+    assert twice.served.current > 0.5
+    assert 0.2 < twice.probability_of_gain <= 0.5
+    assert "does nothing" in twice.reason
+
+
+def test_an_integer_on_its_peak_is_offered_a_pause():
+    evidence = period([[-0.03, -0.03], [0, 0]], values=Served(2, 3, 4))
+    peak, flat = adaptive(program(evidence, space=Space(1, 5, integer=True))).moves
+    assert peak.served == (2, 3, 4)
+    assert peak.step_cost == pytest.approx(0.02, rel=0.1)
+    assert "pausing" in peak.reason
+    assert "pausing" not in flat.reason
