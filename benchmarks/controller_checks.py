@@ -86,14 +86,14 @@ def lines(kind: str, seed: int, slopes: Floats) -> Product:
 
 def return_and_truth(product: Product, months: int):
     year = play(product, adaptive, months=months)
-    change = year.proposal.beliefs.change(product.start, year.served[-1][:, 1])
+    change = year.proposal.beliefs.change(product.start, year.served[-1][:, 1], past=True)
     return change, product.gap * (product.regret(product.start) - year.final)
 
 
 def returns(seeds: range) -> dict[str, float]:
     """Today's values against the starting ones, after 1 to 12 reviews."""
     figures = {}
-    for kind in (*SLOPES, "mixed", "duplicates"):
+    for kind in (*SLOPES, "mixed", "scattered", "duplicates", "bumps", "s_curves", "drift"):
         products = [straight_lines(kind, s) if kind in SLOPES else make_product(kind, 10, 0.05, s) for s in seeds]
         runs = [return_and_truth(product, (1, 2, 3, 6, 12)[product.seed % 5]) for product in products]
         figures[f"{kind}: coverage"] = np.mean([c.lower <= truth <= c.upper for c, truth in runs])
@@ -129,7 +129,7 @@ def speed(seeds: range) -> dict[str, float]:
     return figures
 
 
-CHECKS = {calibration: 30, stillness: 100, guardrail: 60, duplicates: 12, flat: 30, returns: 40, speed: 1}
+CHECKS = {calibration: 30, stillness: 100, guardrail: 60, duplicates: 12, flat: 30, returns: 100, speed: 1}
 """Each check, and how many seeds it takes."""
 
 

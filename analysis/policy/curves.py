@@ -8,7 +8,7 @@ four axes is learned from the other stations.
 
 import numpy as np
 
-from analysis.arrays import Floats
+from analysis.arrays import Flags, Floats
 from analysis.policy.grid import KNOTS, Grid
 from analysis.policy.pooling import DRAWS, learn_prior, normalise, pick, size_priors
 from analysis.policy.readings import Readings
@@ -32,8 +32,8 @@ FAINT = 0.7
 _LIBRARY = SHAPES.reshape(-1, len(KNOTS))
 
 
-def fit_objective(readings: list[Readings], grid: Grid) -> Floats:
-    """[P, draws, knots]. A draw in which the parameter does nothing is exactly zero."""
+def fit_objective(readings: list[Readings], grid: Grid) -> tuple[Floats, Flags]:
+    """Curves [P, draws, knots], and which of them drift [P, draws]. A curve that does nothing is exactly zero."""
     rng = np.random.default_rng(0)
     sizes = size_grid(readings, KNOTS * 2 / REACH)
     table = np.empty((len(readings), len(DRIFTS), len(sizes), len(_LIBRARY)))
@@ -45,16 +45,16 @@ def fit_objective(readings: list[Readings], grid: Grid) -> Floats:
     faint = FAINT * float(np.nanmedian([station.noise for station in readings]))
     by_level, by_shape = _learn_priors(table, size_priors(sizes, faint), _peak_priors(grid.start))
 
-    curves = np.empty((len(readings), DRAWS, len(KNOTS)))
+    curves, drifts = np.empty((len(readings), DRAWS, len(KNOTS))), np.empty((len(readings), DRAWS), bool)
     for i, (station, fits) in enumerate(zip(readings, regressions, strict=True)):
         chosen = pick(table[i] * by_level[i][..., None] * by_shape[i], rng)
         drift, size, shape = np.unravel_index(chosen, table[i].shape)
-        curves[i] = sizes[size, None] * _LIBRARY[shape]
+        curves[i], drifts[i] = sizes[size, None] * _LIBRARY[shape], drift > 0
         unexplained = station.effect - curves[i] @ station.design.T
         for level, fit in enumerate(fits):
             rows = drift == level
             curves[i, rows] += fit.draw(unexplained[rows], sizes[size[rows]], rng)
-    return curves
+    return curves, drifts
 
 
 def _peak_priors(start: Floats) -> Floats:

@@ -41,7 +41,7 @@ class MetricBeliefs:
         return self._scale * self._beliefs.effects(station, values, self._model)
 
     def change(self, before: Sequence[float], after: Sequence[float]) -> Gain:
-        found = self._beliefs.change(before, after, self._model)
+        found = self._beliefs.change(before, after, self._model, past=True)
         lower, upper = sorted((self._scale * found.lower, self._scale * found.upper))
         return Gain(self._scale * found.mean, abs(self._scale) * found.sd, lower, upper)
 

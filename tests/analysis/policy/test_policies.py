@@ -261,3 +261,14 @@ def test_an_integer_on_its_peak_is_offered_a_pause():
     assert peak.step_cost == pytest.approx(0.02, rel=0.1)
     assert "pausing" in peak.reason
     assert "pausing" not in flat.reason
+
+
+def test_a_return_is_discounted_only_for_drift_that_has_shown():
+    """A move of +0.2 was measured at +2% a year ago. Narrow steps since then say nothing, or show a reversal."""
+    first, narrow, wide = period([[-0.02, 0.02]], age=372.0), Served(0.69, 0.7, 0.71), Served(0.5, 0.7, 0.9)
+    quiet = believe(program(first, period([[-0.001, 0.001]], values=narrow)))
+    earned, hedged = quiet.change([0.5], [0.7], past=True), quiet.change([0.5], [0.7])
+    assert earned.mean == pytest.approx(0.02, abs=0.002)
+    assert earned.sd < hedged.sd / 2
+    turned = believe(program(first, period([[0.02, -0.03]], values=wide)))
+    assert turned.change([0.5], [0.7], past=True).upper < 0
