@@ -269,6 +269,6 @@ def test_a_return_is_discounted_only_for_drift_that_has_shown():
     quiet = believe(program(first, period([[-0.001, 0.001]], values=narrow)))
     earned, hedged = quiet.change([0.5], [0.7], past=True), quiet.change([0.5], [0.7])
     assert earned.mean == pytest.approx(0.02, abs=0.002)
-    assert earned.sd < hedged.sd / 2
+    assert hedged.lower < 0.01 < earned.lower
     turned = believe(program(first, period([[0.02, -0.03]], values=wide)))
     assert turned.change([0.5], [0.7], past=True).upper < 0
