@@ -60,7 +60,8 @@ def serving(today):
     with tempfile.TemporaryDirectory() as home:
         tuner = Path(sys.executable).with_name("tuner")
         command = [tuner, "serve", "--home", home, "--port", str(port), "--rehearse", today]
-        server = subprocess.Popen(command, env=environment | {"TUNER_ADMIN_TOKEN": token}, stdout=subprocess.DEVNULL)
+        environment |= {"TUNER_ADMIN_TOKEN": token, "TUNER_LOG_LEVEL": "warning"}
+        server = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
         headers = {"authorization": f"Bearer {token}"}
         try:
             with httpx.Client(
