@@ -105,7 +105,8 @@ class Beliefs:
         if np.isnan(noise).all():
             curves = np.zeros((len(noise), DRAWS, len(KNOTS)))
         elif metric:
-            curves = fit_side_effects(readings, grid, self.surface().curves)
+            guarded = any(guardrail.metric == metric for guardrail in situation.guardrails)
+            curves = fit_side_effects(readings, grid, self.surface().curves, guarded=guarded)
         else:
             curves, drifts = fit_objective(readings, grid)
             overlap = fit_overlap(situation, grid, readings, cells, pairs.mean != 0)

@@ -15,15 +15,15 @@ from analysis.policy.regression import Regression, size_grid
 from analysis.policy.shapes import wiggles
 
 OWN = np.column_stack([KNOTS, 0.15 * wiggles(0.35)])
-DRIFT = 0.03
-WIDEN = 1.4
-"""Moves seek out wherever this model understates harm, month after month, so its errors are widened."""
+DRIFT, GUARDED_DRIFT = 0.005, 0.03
+GUARDED_WIDENING = 1.4
+"""Moves seek out wherever this model understates harm to a guardrail, month after month, so its errors are widened."""
 
 
-def fit_side_effects(readings: list[Readings], grid: Grid, objective: Floats) -> Floats:
+def fit_side_effects(readings: list[Readings], grid: Grid, objective: Floats, *, guarded: bool) -> Floats:
     """[P, draws, knots], given the objective's draws."""
     rng = np.random.default_rng(1)
-    fits = [Regression(station, OWN, DRIFT) for station in readings]
+    fits = [Regression(station, OWN, GUARDED_DRIFT if guarded else DRIFT) for station in readings]
     sizes = _draw_sizes(readings, fits, rng)
     trends = _trends(objective, grid)
 
@@ -44,7 +44,7 @@ def fit_side_effects(readings: list[Readings], grid: Grid, objective: Floats) ->
     for curve, station, fit, size in zip(curves, readings, fits, sizes, strict=True):
         curve += fit.draw(station.effect - curve @ station.design.T, size, rng)
     mean = curves.mean(axis=1, keepdims=True)
-    return np.asarray(mean + WIDEN * (curves - mean))
+    return np.asarray(mean + GUARDED_WIDENING * (curves - mean) if guarded else curves)
 
 
 def _draw_sizes(readings: list[Readings], fits: list[Regression], rng: np.random.Generator) -> list[Floats]:

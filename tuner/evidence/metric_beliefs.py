@@ -25,7 +25,7 @@ class Gain:
 class MetricBeliefs:
     """A metric that alone has a weight is the objective over that weight, and so is read off the objective's curves.
 
-    Its own are fitted by a more cautious model, made for guardrails, and would give a second figure for one thing.
+    Its own are fitted by another model, made for side effects, and would give a second figure for one thing.
     """
 
     def __init__(self, home: Home, program: Program, metric: str) -> None:

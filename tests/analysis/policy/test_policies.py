@@ -272,3 +272,11 @@ def test_a_return_is_discounted_only_for_drift_that_has_shown():
     assert hedged.lower < 0.01 < earned.lower
     turned = believe(program(first, period([[0.02, -0.03]], values=wide)))
     assert turned.change([0.5], [0.7], past=True).upper < 0
+
+
+def test_only_a_guarded_metric_has_its_interval_widened():
+    history = period([[[-0.02, 0.02], [-0.01, 0.01]]])
+    free = believe(program(history)).change([0.5], [0.7], 1)
+    guarded = believe(program(history, guardrails=(Guardrail(1, +1, 0.05),))).change([0.5], [0.7], 1)
+    assert free.sd <= 0.001
+    assert guarded.sd == pytest.approx(1.4 * free.sd, rel=0.1)
