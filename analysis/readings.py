@@ -69,6 +69,8 @@ class Readings:
 
     def of_metrics(self, places: Ints) -> "Readings":
         """The metrics in another order. A place of -1 is a metric that was not measured."""
+        if places.tolist() == list(range(self.base.shape[-1])):
+            return self
         units, raw, mean, variance, base, base_se = (getattr(self, f.name)[..., places] for f in fields(self)[:-1])
         correlation = None if self.correlation is None else self.correlation[..., places, :][..., places]
         return Readings(units, raw, mean, variance, base, base_se, correlation).only(places >= 0)

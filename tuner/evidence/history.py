@@ -3,13 +3,13 @@
 Shapes: P stations that began the period running, M metrics, or 1 + M with the objective first.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal, TypeVar
 
 import numpy as np
-from sqlmodel import Session
 
 from analysis.arrays import Flags, Floats, Ints
 from analysis.comparisons import Comparisons
@@ -28,7 +28,9 @@ SMALL = 300  # stations × metrics. Up to here, NumPy's cost per call outweighs 
 
 
 @dataclass(frozen=True)
-class Measured:
+class _Stored:
+    """A period's result before any contrast is taken."""
+
     period: Period
     inputs: str
     window: Window
@@ -87,7 +89,7 @@ class Measured:
     @cached_property
     def readings(self) -> Readings:
         """As of each station's last day, be that within burn-in or after it."""
-        return self._in_order(self.window.readings)
+        return self.window.readings.of_metrics(self.places)
 
     @cached_property
     def past_burn_in(self) -> Flags:
@@ -100,38 +102,30 @@ class Measured:
         days = self.window.days[:, self.places] * (self.places >= 0)
         return np.asarray(days[:, self.weights != 0].min(axis=1) * self.past_burn_in, np.int64)
 
-    @cached_property
-    def contrasts(self) -> Contrasts:
-        """[P]: the evidence that decides."""
-        return self.contrast(self.deciding())
-
-    @cached_property
-    def settling(self) -> Settling:
-        early, burn_in, daily = map(self.contrast, self.stage_readings())
-        return settle(self.contrasts, early, burn_in, daily, self.stages.share)
-
     @property
     def stages(self) -> Stages:
         assert self.window.stages is not None
         return self.window.stages
 
-    def deciding(self) -> Readings:
-        return self.readings.only(self.past_burn_in[:, None])
-
     def stage_readings(self) -> list[Readings]:
-        """Of the early days, of burn-in, and of the whole window as if no unit came back."""
+        """Of the days that decide, the early ones, burn-in, and the whole window as if no unit came back."""
         independent = replace(self.window.readings, variance=self.stages.independent)
-        return [self._in_order(one) for one in (self.stages.early, self.stages.burn_in, independent)]
+        others = (one.of_metrics(self.places) for one in (self.stages.early, self.stages.burn_in, independent))
+        return [self.readings.only(self.past_burn_in[:, None]), *others]
+
+
+@dataclass(frozen=True)
+class Measured(_Stored):
+    contrasts: Contrasts
+    """[P]: the evidence that decides."""
+    settling: Settling
+    slopes: tuple[Estimates, Estimates]
+    """[P, 1 + M] gradients and curvatures."""
 
     @cached_property
     def settled(self) -> Contrasts:
         """What the policies are given: the late days' effect wherever it is still changing."""
         return self.settling.settled(self.contrasts)
-
-    @cached_property
-    def slopes(self) -> tuple[Estimates, Estimates]:
-        """[P, 1 + M] gradients and curvatures."""
-        return slopes(self.contrasts, self.offsets)
 
     @cached_property
     def step(self) -> Floats:
@@ -146,54 +140,49 @@ class Measured:
         measuring = self.window.last_day >= self.period.measured_from.toordinal()
         return comparisons.of_metrics(np.where(measuring, self.places, -1)).estimates(self.weights)
 
-    def _in_order(self, readings: Readings) -> Readings:
-        return readings if self.window.metrics == tuple(self.names[1:]) else readings.of_metrics(self.places)
-
 
 def history(home: Home, program: Program) -> list[Measured]:
     """The periods that have data, oldest first."""
-
-    fresh: list[Measured] = []
-
-    def one(session: Session, period: Period, inputs: str) -> Measured:
-        window = load_piece(session, program.id, period.number, "window", Window)
-        assert window is not None
-        fresh.append(Measured(period, inputs, window, program.settings.measured, program.settings.assignment == "hash"))
-        return fresh[-1]
+    slot, metrics, hashed = ("history", program.id), program.settings.measured, program.settings.assignment == "hash"
 
     def load() -> list[Measured]:
+        before: dict[int, Measured] = {one.period.number: one for one in home.memory.last(slot) or ()}
+        found, changed = [], []
         with home.database.read() as session:
             stored = stored_inputs(session, program.id)
-            found = [
-                home.remember(
-                    ("measured", program.id, period.number),
-                    (stored[period.number], period, program.settings.measured),
-                    partial(one, session, period, stored[period.number]),
-                )
-                for period in program.periods
-                if period.number in stored
-            ]
-        small = [one for one in fresh if 0 < len(one.parameters) * len(one.metrics) <= SMALL]
-        for _, alike in groupby(small, lambda one: one.window.readings.correlation is None):
-            _contrast_together(list(alike))
-        return found
+            for period in (period for period in program.periods if period.number in stored):
+                old, inputs = before.get(period.number), stored[period.number]
+                if old and (old.period, old.inputs, old.metrics) == (period, inputs, metrics):
+                    found.append(old)
+                else:
+                    window = load_piece(session, program.id, period.number, "window", Window)
+                    assert window is not None
+                    changed.append(_Stored(period, inputs, window, metrics, hashed))
+        for _, alike in groupby(changed, _batch):
+            found += _contrasted(list(alike))
+        return sorted(found, key=lambda one: one.period.number)
 
-    return home.remember(("history", program.id), program.version, load)
+    return home.remember(slot, program.version, load)
 
 
-def _contrast_together(periods: list[Measured]) -> None:
-    """Fill in `contrasts`, `settling` and `slopes` from one pass over all their stations."""
+def _batch(one: _Stored) -> bool | str:
+    """Equal for the periods that share a pass: small ones from the same kind of source."""
+    small = len(one.parameters) * len(one.metrics) <= SMALL
+    return one.window.readings.correlation is None if small else one.inputs
+
+
+def _contrasted(periods: list[_Stored]) -> Iterator[Measured]:
+    """From one pass over all their stations."""
     values, weights = np.concatenate([one.values for one in periods]), periods[0].weights
-    kinds = zip(*([one.deciding(), *one.stage_readings()] for one in periods), strict=True)
+    kinds = zip(*(one.stage_readings() for one in periods), strict=True)
     whole, early, burn_in, daily = (contrast(Readings.join(kind), values, weights) for kind in kinds)
     settling = settle(whole, early, burn_in, daily, np.concatenate([one.stages.share for one in periods]))
     gradient, curvature = slopes(whole, np.concatenate([one.offsets for one in periods]))
     end = 0
     for one in periods:
         own = slice(end, end := end + len(one.parameters))
-        vars(one).update(
-            contrasts=_rows(whole, own), settling=_rows(settling, own), slopes=(gradient[own], curvature[own])
-        )
+        stored = one.period, one.inputs, one.window, one.metrics, one.hashed
+        yield Measured(*stored, _rows(whole, own), _rows(settling, own), (gradient[own], curvature[own]))
 
 
 def _rows(whole: Any, rows: slice) -> Any:

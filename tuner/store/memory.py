@@ -44,6 +44,11 @@ class Memory:
             self._entries.move_to_end(slot)
         return made
 
+    def last(self, slot: Hashable) -> Any:
+        """What the slot holds, of whatever version, so that `make` can reuse the parts that still hold. Or None."""
+        with self._lock:
+            return self._entries.get(slot, (None, None))[1]
+
     def trim_if_due(self) -> None:
         """Nothing grows without work, so this goes by CPU time, and an idle server is left alone."""
         if time.process_time() >= self._due:
