@@ -1,25 +1,16 @@
 """One metric's posterior, as it is reported."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from analysis.arrays import Floats
+from analysis.policy import Change
 from tuner.evidence.situation import beliefs_of
 from tuner.programs.state import Program
 from tuner.schemas.reviews import Curve
 from tuner.store.home import Home
-
-
-@dataclass(frozen=True)
-class Gain:
-    """A relative change, with a 95% interval."""
-
-    mean: float
-    sd: float
-    lower: float
-    upper: float
 
 
 class MetricBeliefs:
@@ -40,10 +31,11 @@ class MetricBeliefs:
         """[values, draws]"""
         return self._scale * self._beliefs.effects(station, values, self._model)
 
-    def change(self, before: Sequence[float], after: Sequence[float]) -> Gain:
+    def change(self, before: Sequence[float], after: Sequence[float]) -> Change:
+        """Off the objective's curves, `probability_of_gain` stays that of a gain in the objective."""
         found = self._beliefs.change(before, after, self._model, past=True)
         lower, upper = sorted((self._scale * found.lower, self._scale * found.upper))
-        return Gain(self._scale * found.mean, abs(self._scale) * found.sd, lower, upper)
+        return replace(found, mean=self._scale * found.mean, sd=abs(self._scale) * found.sd, lower=lower, upper=upper)
 
     def curve(self, station: int) -> Curve:
         found = self._beliefs.curve(station, self._model)

@@ -9,11 +9,11 @@ from itertools import pairwise
 import numpy as np
 
 from analysis.arrays import Flags, Floats
-from analysis.policy import Evidence
+from analysis.policy import Change, Evidence
 from analysis.scoring import read_move
 from tuner.clock import DAY
 from tuner.evidence.history import Measured, history
-from tuner.evidence.metric_beliefs import Gain, MetricBeliefs
+from tuner.evidence.metric_beliefs import MetricBeliefs
 from tuner.evidence.situation import beliefs_of
 from tuner.programs.state import Program
 from tuner.store.home import Home
@@ -54,7 +54,7 @@ class Timeline:
         self.stretches = list(_stretches(program))
         self.start = tuple(float(one.start) for one in program.parameters)
         self.today = self.stretches[-1].values if self.stretches else self.start
-        self._gains: dict[tuple[float, ...], Gain] = {self.start: Gain(0.0, 0.0, 0.0, 0.0)}
+        self._gains: dict[tuple[float, ...], Change] = {self.start: Change(0.0, 0.0, 0.0, 0.0, 0.0)}
 
     @cached_property
     def read(self) -> Flags:
@@ -78,7 +78,7 @@ class Timeline:
         outside = (ends[0] != ends[1]) & ((ends[0] < lowest) | (ends[1] > highest))
         return [self.program.parameters[place].name for place in np.flatnonzero(outside)]
 
-    def gain(self, values: tuple[float, ...]) -> Gain | None:
+    def gain(self, values: tuple[float, ...]) -> Change | None:
         """Over the starting values. None if they differ and the metric was never read."""
         if values not in self._gains and self.read.any():
             self._gains[values] = self.beliefs.change(self.start, values)
