@@ -86,6 +86,6 @@ def _se_of_mean(terms: Floats, noise: Floats) -> float:
 
 def _chance_of_reading_a_gain(estimate: Floats, sd: Floats, probability: Floats, se: Floats) -> Floats:
     """Φ(z σ / √(σ² + s²)) with z = Φ⁻¹(p): noise pulls the chance towards a half. Without an interval σ = |f / z|."""
-    z = ndtri(probability)
+    z = ndtri(np.clip(probability, 1e-15, 1 - 1e-15))  # a share of draws can be 0 or 1
     sd = np.where(np.isfinite(sd), sd, np.abs(divide(estimate, z, otherwise=0.0)))
     return np.asarray(ndtr(z * sd / np.hypot(sd, se)))

@@ -32,7 +32,7 @@ def test_an_honest_forecaster_scores_as_one_however_noisy_the_outcomes(with_inte
     estimate, se = rng.normal(1, 1, count), rng.uniform(0.5, 2, count)
     outcome = estimate + rng.normal(0, 0.5, count) + rng.normal(0, se)
     interval = estimate[:, None] + np.array([-0.98, 0.98]) * (1 if with_interval else np.nan)
-    found = score(estimate, interval, ndtr(estimate / 0.5).clip(1e-15, 1 - 1e-15), outcome, se)
+    found = score(estimate, interval, ndtr(estimate / 0.5), outcome, se)
     assert found.bias == pytest.approx(0, abs=4 * found.bias_se)
     assert (found.error, found.error_of_zero) == pytest.approx((0.5, 1.5), abs=0.05)
     assert found.advantage == pytest.approx(2, abs=4 * found.advantage_se)

@@ -56,9 +56,17 @@ def test_the_controller_is_not_scored_on_the_data_it_chose_by(service, assignmen
     month(service, {"a": lambda value: -0.5 * value})
     (scored,) = service.get("forecasts")["forecasts"]
     if assignment == "hash":
+        assert 0.5 < service.get("forecasts")["scoreboard"][0]["gains_expected"] <= 1
         assert scored["outcome"]["estimate"] == pytest.approx(-0.01)
     else:
         assert "kept the buckets" in scored["reason"]
+
+
+def test_a_move_with_no_reading_is_not_the_controllers_forecast(service):
+    service.create(["a"])
+    service.clock("2026-01-02")
+    assert "effect is unknown" in approve(service, substitute={"a": 0.55})["moves"][0]["reason"]
+    assert service.get("forecasts")["forecasts"] == []
 
 
 @pytest.mark.parametrize(

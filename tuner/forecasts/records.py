@@ -85,16 +85,15 @@ def _claims(session: Session, review: int) -> Iterator[Claim]:
     row, text = session.exec(query.options(defer(ReviewRow.grounds))).one()  # type: ignore[arg-type]
     grounds = _CURVES.validate_json(text)
     for move in (move for move in row.outlook["moves"] if move["from"] != move["to"]):
-        interval = _interval(move, grounds[move["parameter"]].curve)
+        if (curve := grounds[move["parameter"]].curve) is None:
+            continue  # a person moved a station that had no reading, so nothing was predicted
         facts = {"id": None, "review": row.id, "forecaster": CONTROLLER, "date": row.decided_on, "kind": "move"}
-        said = {"metric": OBJECTIVE, "estimate": move["expected_gain"], "interval": interval}
+        said = {"metric": OBJECTIVE, "estimate": move["expected_gain"], "interval": _interval(move, curve)}
         yield Claim.model_validate(move | facts | said)
 
 
-def _interval(move: dict[str, Any], curve: dict[str, list[float]] | None) -> tuple[float, float] | None:
+def _interval(move: dict[str, Any], curve: dict[str, list[float]]) -> tuple[float, float] | None:
     """The review's band at the new value. A curve drawn around a hand-set value does not tell it."""
-    if curve is None:
-        return None
     ends = [move["from"], move["to"]]
     lower, mean, upper = (np.interp(ends, curve["values"], curve[line]) for line in ("lower", "mean", "upper"))
     shift = move["expected_gain"] - mean[1]
