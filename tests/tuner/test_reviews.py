@@ -3,7 +3,8 @@
 import pandas as pd
 import pytest
 
-from tests.service import days, summaries
+from tests.service import TOKEN, days, summaries
+from tests.tuner.test_pages import Browser
 
 GUARDED = [{"name": "y", "weight": 1}, {"name": "reports", "max_rise": 0.02}]
 
@@ -97,6 +98,43 @@ def test_a_substituted_value_shows_its_predicted_effect_and_is_served(service):
     assert service.stations("2026-02-02")["a"]["current"] == 0.55
 
 
+def test_amended_steps_have_their_own_cost(service):
+    service.create(["a"])
+    service.clock("2026-02-01")
+    service.send(january("a", (9.7, 10, 9.7)), to="summaries")
+    review = service.post("reviews")
+    (kept,) = service.post(f"reviews/{review['id']}/preview", {"except": ["a"]})["moves"]
+    assert kept["step_cost"] == pytest.approx(2 * 0.03 / 3, rel=0.15)
+    assert review["moves"][0]["step_cost"] < kept["step_cost"] / 2
+
+
+@pytest.mark.parametrize("changes", [["pause"], ["retire"], ["pause", "resume"]])
+def test_except_keeps_the_served_value_whatever_waits(service, changes):
+    tune(service)
+    for change in changes:
+        service.post(f"parameters/a/{change}")
+    service.patch("parameters/a", {"value": 0.9})
+    service.post(f"reviews/{service.post('reviews')['id']}/approve", {"except": ["a"]})
+    assert service.stations("2026-02-02")["a"]["current"] == 0.5
+
+
+def test_a_move_that_new_bounds_force_says_so(service):
+    tune(service)
+    service.patch("parameters/a", {"max": 0.45})
+    move = moves(service.post("reviews"))["a"]
+    assert (move["from"], move["to"]) == (0.5, 0.45)
+    assert move["reason"].startswith("An edit takes it from 0.5 to 0.45.")
+
+
+def test_a_guardrail_that_was_never_sent_does_not_pass_a_reviewers_value(service):
+    path, own = f"reviews/{tune(service, metrics=GUARDED)['id']}", {"substitute": {"a": 0.6}}
+    (total,) = service.post(f"{path}/preview", own)["guardrails"]
+    assert (total["change"], total["bound"]) == (None, None)
+    assert "reports has no reading for a" in service.post(f"{path}/approve", own, 409)["detail"]
+    service.post(f"{path}/approve", own | {"override": True, "note": "Checked elsewhere."})
+    assert "not measured" in Browser(service, TOKEN).get(f"/programs/feed/{path}").text
+
+
 def test_leaving_out_the_move_that_paid_for_a_guardrail_blocks_the_rest(service):
     precise = {"sd": (0.1,) * 3, "metric": "reports"}
     costs, repays = january("a", (0.97, 1, 1.03), **precise), january("b", (0.97, 1, 1.03), **precise)
@@ -144,6 +182,7 @@ def test_hand_set_and_paused_parameters_are_left_alone(service):
     review = service.post("reviews")
     assert [(move["from"], move["to"]) for move in review["moves"]] == [(0.5, 0.45), (0.5, 0.5)]
     assert review["expected_gain"] < 0
+    assert moves(review)["b"]["detectable"] is None
     service.post(f"reviews/{review['id']}/approve")
     served = service.stations("2026-02-02")
     assert (served["a"]["current"], served["b"]["state"]) == (0.45, "paused")

@@ -180,8 +180,9 @@ def _print_outlook(outlook: "Outlook") -> None:
         output.say("No value moves.", "bold")
     for one in outlook.guardrails:
         limit = output.percent(one.limit if one.kind == "max_rise" else -one.limit)
-        totals = f"{output.percent(one.change)} since the start, at worst {output.percent(one.bound)}, limit {limit}"
-        output.say(f"Guardrail {one.metric}: {totals}", "red" if one.breached else "")
+        totals = f"{output.percent(one.change)} since the start, at worst {output.percent(one.bound)}"
+        shown = "not measured" if one.bound is None else totals
+        output.say(f"Guardrail {one.metric}: {shown}, limit {limit}", "red" if one.breached else "")
     for blocker in outlook.blockers:
         output.say(f"Blocked: {blocker}", "red")
 
@@ -196,6 +197,10 @@ def _print_grounds(move: "Move") -> None:
     output.say()
     output.say(move.parameter, "bold cyan")
     output.say(move.reason)
+    if move.detectable is not None:
+        cost, least = (output.percent(abs(one)).lstrip("+") for one in (move.step_cost, move.detectable))
+        verb = "cost" if move.step_cost >= 0 else "add"
+        output.say(f"Importance rank {move.rank}. The next steps should {verb} {cost}, and can detect {least}.", "dim")
     if move.suggest_retiring:
         output.say("It seems to do nothing. Consider retiring it.", "yellow")
     evidence.print_readings("Metric", [(row.metric, row) for row in move.evidence])

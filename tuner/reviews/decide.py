@@ -7,7 +7,7 @@ from tuner.longrun.weights import reweighted
 from tuner.programs.parameters import recentred, require_servable
 from tuner.programs.periods import open_tomorrow
 from tuner.programs.records import Edit, editing
-from tuner.programs.state import Program, space_of, typed, with_served
+from tuner.programs.state import Program, served_of, space_of, typed, with_served
 from tuner.reviews.outlook import outlook_of, predicted
 from tuner.reviews.records import as_review, find, without_grounds
 from tuner.schemas import reviews as api
@@ -32,12 +32,11 @@ def preview(home: Home, program: Program, review_id: int, amendments: api.Amendm
     moves = list(outlook.moves)
     for place, (parameter, move) in enumerate(zip(program.parameters, outlook.moves, strict=True)):
         if move.parameter in amendments.except_:
-            served, reason = _as_served(program, parameter), "The reviewer left it as it is."
+            served = _as_served(program, parameter)
+            reason = f"The reviewer left it as {'it is' if served.current == move.from_ else 'near as it may be'}."
         elif (value := amendments.substitute.get(move.parameter)) is not None:
-            served, reason = (
-                _substituted(parameter, move, value),
-                f"The reviewer chose this in place of {move.to}.",
-            )
+            served = _substituted(parameter, move, value)
+            reason = f"The reviewer chose this in place of {move.to:.10g}."
         else:
             continue
         values = {name: typed(parameter, one) for name, one in zip(("low", "to", "high"), served, strict=True)}
@@ -107,11 +106,11 @@ def _moved(parameter: Parameter, move: api.Move) -> Parameter:
 def _as_served(program: Program, parameter: Parameter) -> Served:
     """Its three values today, as far as its bounds and state still allow."""
     post = next((p.on(program.today) for p in program.periods[-1].posts if p.parameter == parameter.name), None)
-    if parameter.state != "running":
-        return Served(*[parameter.value] * 3)
-    if post is None or post.state != "running":
-        return Served(parameter.low, parameter.value, parameter.high)
+    if post is None:
+        return served_of(parameter)
     kept = space_of(parameter).serve(post.low, typed(parameter, post.current), post.high)
+    if parameter.state != "running":
+        return Served(*[kept.current] * 3)
     return kept if kept.low < kept.high else recentred(parameter, parameter, kept.current)
 
 

@@ -1,8 +1,9 @@
 """What a set of moves is expected to do. A new review and an amended one are judged alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from analysis.policy import Beliefs, GuardrailTotal, forecast
+from analysis.policy import Beliefs, GuardrailTotal, Situation, forecast
+from analysis.policy.guardrails import unread_guardrail
 from tuner.programs.state import Program
 from tuner.schemas import reviews as api
 
@@ -15,16 +16,17 @@ def served_today(program: Program) -> dict[str, float]:
 
 
 def outlook_of(beliefs: Beliefs, moves: Sequence[api.Move], blockers: Sequence[str]) -> api.Outlook:
-    """`blockers` are those of the data; broken guardrails are added here."""
+    """`blockers` are those of the data; the guardrails' are added here."""
     after = [move.to for move in moves]
     gain = beliefs.change([move.from_ for move in moves], after)
-    totals = [(_described(beliefs, total), total) for total in forecast(beliefs, after).guardrails]
+    totals = [(_described(beliefs, total, after), total) for total in forecast(beliefs, after).guardrails]
     return api.Outlook(
         expected_gain=gain.mean,
         interval=(gain.lower, gain.upper),
         blockers=[
             *blockers,
             *(_breach(shown, total.noise_only) for shown, total in totals if total.breached),
+            *_unchecked(beliefs.situation, moves),
         ],
         guardrails=[shown for shown, _ in totals],
         moves=list(moves),
@@ -32,10 +34,26 @@ def outlook_of(beliefs: Beliefs, moves: Sequence[api.Move], blockers: Sequence[s
 
 
 def predicted(beliefs: Beliefs, today: Sequence[float], place: int, move: api.Move) -> api.Move:
-    """A move that a person chose, with what it is expected to do on its own."""
+    """A move that a person chose, with what it is expected to do on its own and what its steps will cost."""
     change = beliefs.change(today, [*today[:place], move.to, *today[place + 1 :]])
-    probability = 0.0 if move.to == move.from_ else change.probability_of_gain
-    return move.model_copy(update={"expected_gain": change.mean, "probability_of_gain": probability})
+    low, current, high = beliefs.effects(place, [move.low, move.to, move.high]).mean(axis=1).tolist()
+    moved = move.to != move.from_
+    unread = " It has no reading yet, so the effect is unknown." * (moved and not beliefs.situation.measured(place))
+    return move.model_copy(
+        update={
+            "expected_gain": change.mean,
+            "probability_of_gain": change.probability_of_gain * moved,
+            "step_cost": ((current - low) + (current - high)) / 3,
+            "reason": move.reason + unread,
+        }
+    )
+
+
+def _unchecked(situation: Situation, moves: Sequence[api.Move]) -> Iterator[str]:
+    """The policies hold a station that has readings but none of a guardrail, so only a person's move gets here."""
+    for place, move in enumerate(moves):
+        if move.to != move.from_ and situation.measured(place) and (metric := unread_guardrail(situation, place)):
+            yield f"The guardrail on {metric} has no reading for {move.parameter}, so its move cannot be checked."
 
 
 def _breach(total: api.GuardrailTotal, noise_only: bool) -> str:
@@ -46,13 +64,15 @@ def _breach(total: api.GuardrailTotal, noise_only: bool) -> str:
     )
 
 
-def _described(beliefs: Beliefs, total: GuardrailTotal) -> api.GuardrailTotal:
-    guardrail = total.guardrail
+def _described(beliefs: Beliefs, total: GuardrailTotal, values: Sequence[float]) -> api.GuardrailTotal:
+    guardrail, situation = total.guardrail, beliefs.situation
+    at_start = [one.start for one in situation.stations] == list(values)
+    known = at_start or any(situation.measured(place, guardrail.metric) for place in range(len(values)))
     return api.GuardrailTotal(
-        metric=beliefs.situation.metrics[guardrail.metric],
+        metric=situation.metrics[guardrail.metric],
         kind="max_rise" if guardrail.direction > 0 else "max_drop",
         limit=guardrail.limit,
-        change=total.total.mean,
-        bound=guardrail.direction * total.bound,
+        change=total.total.mean if known else None,
+        bound=guardrail.direction * total.bound if known else None,
         breached=total.breached,
     )

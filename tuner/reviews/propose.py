@@ -113,34 +113,36 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
     for place, (parameter, move) in enumerate(zip(program.parameters, proposal.moves, strict=True)):
         low, to, high = (typed(parameter, value) for value in move.served)
         curve = beliefs.curve(place) if move.detectable is not None else None
+        reason = _why_fixed(parameter, days) or opposed.get(place, move.reason) + unsettled.get(parameter.name, "")
+        if parameter.value != (served := today[parameter.name]):
+            reason = f"An edit takes it from {served:.10g} to {parameter.value:.10g}. {reason}"
         entry = api.Move(
             parameter=parameter.name,
-            from_=today[parameter.name],
+            from_=served,
             to=to,
             low=low,
             high=high,
             expected_gain=move.expected_gain,
             probability_of_gain=move.probability_of_gain or 0.0,
-            reason=_why_fixed(parameter, days) or opposed.get(place, move.reason) + unsettled.get(parameter.name, ""),
+            reason=reason,
             step_cost=move.step_cost,
-            detectable=move.detectable,
+            detectable=move.detectable if parameter.state == "running" else None,
             importance=move.importance,
             rank=int(ranks[place]),
             suggest_retiring=move.retire,
             curve=curve and api.Curve(**{name: getattr(curve, name).tolist() for name in api.Curve.model_fields}),
             evidence=by_parameter[parameter.name],
         )
-        moves.append(
-            entry if parameter.value == entry.from_ else predicted(beliefs, list(today.values()), place, entry)
-        )
+        moves.append(entry if parameter.value == served else predicted(beliefs, list(today.values()), place, entry))
     return outlook_of(beliefs, moves, blockers).model_copy(update={"weights": weights})
 
 
 def _why_fixed(parameter: Parameter, days: int) -> str | None:
+    value = f"{parameter.value:.10g}"
     if parameter.state != "running":
-        return f"It is {parameter.state}, so everybody gets {parameter.value}."
+        return f"It is {parameter.state}, so everybody gets {value}."
     if parameter.edited:
-        return f"It was set by hand, so it runs at {parameter.value} for a period before the policy may move it."
+        return f"It is new, resumed or set by hand, so it runs at {value} for a period before the policy may move it."
     if days < FEWEST_DAYS:
-        return f"Hold at {parameter.value}: {days} days are measured, and a move needs {FEWEST_DAYS}."
+        return f"Hold at {value}: {days} day{' is' if days == 1 else 's are'} measured, and a move needs {FEWEST_DAYS}."
     return None

@@ -13,7 +13,7 @@ Status = Literal["pending", "approved", "rejected", "superseded"]
 
 
 class Curve(Output):
-    """The objective against the parameter, relative to `from`, with its 95% band."""
+    """The objective against the parameter, with its 95% band. It is zero at `from`, or at a value set by hand."""
 
     values: list[float]
     mean: list[float]
@@ -45,8 +45,8 @@ class GuardrailTotal(Output):
     metric: str
     kind: Literal["max_drop", "max_rise"]
     limit: float
-    change: float
-    bound: float = Field(description="The 95% bound that the limit binds on.")
+    change: float | None = Field(description="Null if values have moved and the metric was never measured.")
+    bound: float | None = Field(description="The 95% bound that the limit binds on.")
     breached: bool
 
 
