@@ -138,15 +138,26 @@ def test_the_holdback_is_set_against_the_return_less_exploring(service, gets_the
     assert ("The holdback disagrees" in Browser(service, TOKEN).get("/programs/feed/returns").text) == warned
 
 
-def test_steady_gains_that_stop_are_diminishing(service):
-    service.create(["a"])
+def test_the_holdback_is_still_read_once_every_station_is_paused(service):
+    service.create(["a"], holdback=0.2)
+    service.clock("2026-01-10")
+    service.post("parameters/a/pause")
+    service.clock("2026-01-12")
+    service.send(service.simulate("2026-01-02", 10, units=300))
+    assert service.get("returns")["holdback"]["through"] == "2026-01-11"
+
+
+@pytest.mark.parametrize("weight", [1, -1])
+def test_steady_gains_that_stop_are_diminishing(service, weight):
+    service.create(["a"], metrics=[{"name": "y", "weight": weight}])
     for value in (0.55, 0.6, 0.65, 0.7, 0.7, 0.7, 0.7, 0.7):
-        month(service, {"a": lambda value: 0.2 * value}, length=29)
+        month(service, {"a": lambda value: 0.2 * weight * value}, length=29)
         approve(service, substitute={"a": value})
     next_day(service)
-    pace = service.get("returns")["pace"]
-    assert pace["diminishing"]
-    assert (pace["early"], pace["late"]) == pytest.approx((0.01, 0), abs=0.002)
+    for metric, early in (("objective", 0.01), ("y", 0.01 * weight)):
+        pace = service.get("returns", metric=metric)["pace"]
+        assert pace["diminishing"]
+        assert (pace["early"], pace["late"]) == pytest.approx((early, 0), abs=0.002)
 
 
 def test_the_correction_takes_back_most_of_what_noise_earned(service):

@@ -41,7 +41,7 @@ def print_replay(found: Replay) -> None:
         return _figure(value, found.scale)
 
     output.table(
-        [f"{found.tests:,} tests", ">Launches", ">Naive", ">Corrected", ">95% interval"],
+        [f"{found.tests:,} test{'s' * (found.tests != 1)}", ">Launches", ">Naive", ">Corrected", ">95% interval"],
         (
             [
                 RULE_TITLES[one.rule],
@@ -55,7 +55,7 @@ def print_replay(found: Replay) -> None:
     if len(found.weights) > 1:
         output.say()
         output.table(
-            ["Corrected, by metric", *(f">{name} × {weight:g}" for name, weight in found.weights.items())],
+            ["Corrected, by metric", *(f">{name}, weight {weight:g}" for name, weight in found.weights.items())],
             ([RULE_TITLES[one.rule], *(figure(own.estimate) for own in one.metrics.values())] for one in found.rules),
         )
     output.say()

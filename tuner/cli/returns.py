@@ -49,6 +49,8 @@ def earned(
     for one in programs:
         for warning in one.warnings:
             output.say(f"{one.program}: {warning}", "yellow")
+        for note in one.tests.notes if one.tests else ():
+            output.say(f"Tests of {one.program}: {note}", "dim")
     return None
 
 
@@ -62,7 +64,10 @@ def _show(found: Returns) -> None:
     if cost := found.exploring:
         today, average = output.percent(-cost.today), output.percent(-cost.average)
         output.say(f"Exploring adds {today} today, and {average} on an average day since {found.since}.")
-        output.say(f"With exploring counted, the average day has gained {output.percent(cost.net)}.")
+        output.say(f"With exploring counted, the average day is at {output.percent(cost.net)} against the start.")
+    if held := found.holdback:
+        expected = output.percent(held.expected)
+        output.say(f"The holdback is from period {held.period}, for which the curves expect it to read {expected}.")
     output.say(found.pace.summary)
 
 

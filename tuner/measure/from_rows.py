@@ -102,7 +102,9 @@ def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str
 
     assert readings is not None
     everyone = day.so_far[0].pooled()
-    measured = np.where((days[running] > 0).any(axis=0), np.arange(len(formulas)), -1)
+    # The holdback is still compared once every station is paused.
+    counted = days[running] if running.any() else days
+    measured = np.where((counted > 0).any(axis=0), np.arange(len(formulas)), -1)
     cells = read_cells(reduction.latest.pairs, everyone, formulas, running).of_metrics(measured)
     holdback = compare(everyone, reduction.latest.holdback, formulas).of_metrics(measured)
     still_read, with_recent = running[:, None] & (days > 0), reduction.latest.with_recent
