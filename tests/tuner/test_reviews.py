@@ -175,6 +175,11 @@ def test_with_fewer_than_seven_measured_days_it_holds(service):
     assert service.post("reviews")["moves"][0]["to"] > 0.5
 
 
+def test_a_hold_names_the_weighted_metric_that_was_never_sent(service):
+    review = tune(service, metrics=[{"name": "y", "weight": 1}, {"name": "orders", "weight": 2}])
+    assert "needs data on orders" in moves(review)["a"]["reason"]
+
+
 def test_hand_set_and_paused_parameters_are_left_alone(service):
     tune(service)
     service.patch("parameters/a", {"value": 0.45})

@@ -94,8 +94,8 @@ def _store(edit: Edit, row: ReviewRow) -> api.Review:
 
 
 def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers: list[str]) -> api.Outlook:
-    situation, days = situation_of(home, program), measured_days(home, program)
-    if days < FEWEST_DAYS:
+    situation, too_few = situation_of(home, program), _too_few_days(home, program, readings)
+    if too_few:
         situation = replace(situation, stations=tuple(replace(one, movable=False) for one in situation.stations))
     weights = None if blockers else learn_weights(home, program)[0]
     proposal, opposed = unopposed(home, program, situation, weights)
@@ -113,7 +113,7 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
     for place, (parameter, move) in enumerate(zip(program.parameters, proposal.moves, strict=True)):
         low, to, high = (typed(parameter, value) for value in move.served)
         curve = beliefs.curve(place) if move.detectable is not None else None
-        reason = _why_fixed(parameter, days) or opposed.get(place, move.reason) + unsettled.get(parameter.name, "")
+        reason = _why_fixed(parameter, too_few) or opposed.get(place, move.reason) + unsettled.get(parameter.name, "")
         if parameter.value != (served := today[parameter.name]):
             reason = f"An edit takes it from {served:.10g} to {parameter.value:.10g}. {reason}"
         entry = api.Move(
@@ -137,12 +137,19 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
     return outlook_of(beliefs, moves, blockers).model_copy(update={"weights": weights})
 
 
-def _why_fixed(parameter: Parameter, days: int) -> str | None:
+def _too_few_days(home: Home, program: Program, readings: list[EstimateRow]) -> str | None:
+    if (days := measured_days(home, program)) >= FEWEST_DAYS:
+        return None
+    sent = {row.metric for row in readings if row.days}
+    if sent and (missing := [one.name for one in program.settings.metrics if one.weight and one.name not in sent]):
+        return f"the objective needs data on {', '.join(missing)}, and the period has none."
+    return f"{days} {'day is' if days == 1 else 'days are'} measured, and a move needs {FEWEST_DAYS}."
+
+
+def _why_fixed(parameter: Parameter, too_few: str | None) -> str | None:
     value = f"{parameter.value:.10g}"
     if parameter.state != "running":
         return f"It is {parameter.state}, so everybody gets {value}."
     if parameter.edited:
         return f"It is new, resumed or set by hand, so it runs at {value} for a period before the policy may move it."
-    if days < FEWEST_DAYS:
-        return f"Hold at {value}: {days} day{' is' if days == 1 else 's are'} measured, and a move needs {FEWEST_DAYS}."
-    return None
+    return too_few and f"Hold at {value}: {too_few}"
