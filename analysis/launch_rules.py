@@ -19,7 +19,7 @@ GRID = 161  # points along each axis of a region
 class Rule(StrEnum):
     NOTHING_NEGATIVE = "nothing_negative"
     POSITIVE_SUM = "positive_sum"
-    Z95_SUM = "significant_sum"
+    SIGNIFICANT_SUM = "significant_sum"
     GOAL_WITH_GUARDRAIL = "goal_with_guardrail"
     POSITIVE_POSTERIOR = "positive_posterior"
 
@@ -80,7 +80,7 @@ def passes(rule: Rule, arms: Arms, criteria: Criteria, alpha: float) -> Flags:
             return np.asarray((better > critical).any(axis=1) & ~((better < -critical) | harmed).any(axis=1))
         case Rule.POSITIVE_SUM:
             return arms.objective.estimate > 0
-        case Rule.Z95_SUM:
+        case Rule.SIGNIFICANT_SUM:
             return np.asarray(arms.objective.estimate > critical * arms.objective.se)
         case Rule.GOAL_WITH_GUARDRAIL:
             lowest, highest = criteria.limits

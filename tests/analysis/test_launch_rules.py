@@ -24,7 +24,7 @@ def arms(effects, test=None, se=(1, 4), weights=(1, 1)):
     [
         (Rule.NOTHING_NEGATIVE, [1, 0, 0, 1, 0]),  # the first has a negative sum
         (Rule.POSITIVE_SUM, [0, 1, 1, 1, 1]),
-        (Rule.Z95_SUM, [0, 0, 1, 0, 0]),
+        (Rule.SIGNIFICANT_SUM, [0, 0, 1, 0, 0]),
         (Rule.GOAL_WITH_GUARDRAIL, [0, 0, 0, 1, 0]),
         (Rule.POSITIVE_POSTERIOR, [1, 1, 0, 1, 0]),
     ],
@@ -57,7 +57,7 @@ def test_optimism_is_what_the_posterior_rule_collects_of_errors():
 def test_the_regions_have_the_rules_edges():
     x, y, found = regions(arms([(3, -6), (1, 1), (-3, 14)]), equal(), 0.05, (0, 1))
     step = y[1] - y[0]
-    assert found[Rule.Z95_SUM][0] == pytest.approx(1.96 * 17**0.5 - x, abs=step)
+    assert found[Rule.SIGNIFICANT_SUM][0] == pytest.approx(1.96 * 17**0.5 - x, abs=step)
     assert found[Rule.NOTHING_NEGATIVE][0][-1] == pytest.approx(-1.96 * 4, abs=step)
     assert np.isnan(found[Rule.NOTHING_NEGATIVE][:, x < -1.96]).all()
 
