@@ -64,6 +64,8 @@ def test_imports_that_cannot_be_held_are_refused(imported, rows, monkeypatch):
     assert "rename" in imported.send(pd.concat([own, own.assign(program="x")]), "tests", status=422)["detail"]
     unnamed = own[own["metric"] == "orders"].drop(columns="metric")
     assert "metric column" in imported.send(unnamed, "tests", status=422)["detail"]
+    for respelt in (own.assign(program="Feed"), own.replace("orders", "Orders")):
+        assert "Spell them alike" in imported.send(respelt, "tests", status=422)["detail"]
     monkeypatch.setattr(stored, "MOST_ROWS", imported.get("tests")["total"])
     imported.send(own, "tests", status=413)
     imported.get("tests", 404, test="new")
@@ -103,6 +105,9 @@ def test_where_less_is_better_a_fall_is_the_gain(service):
     service.send(pd.DataFrame({"test": [1, 2], "arm": "B", "metric": "crashes", "effect": [-9, 5], "se": 1}), "tests")
     assert service.get("tests/returns")["naive"] == 9
     assert {one["launched"][0]["test"] for one in service.get("tests/rules")["rules"]} == {"1"}
+    service.patch("", {"metrics": [{"name": "y", "weight": -1}]})
+    found = service.get("tests/returns")
+    assert (found["naive"], "more of it is taken to be better" in found["notes"][0]) == (5, True)
 
 
 def test_stations_are_replayed_with_the_noise_of_their_unit_rows(service):

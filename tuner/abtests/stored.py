@@ -11,7 +11,7 @@ from sqlmodel import col, select
 
 from tuner import clock
 from tuner.abtests import returns
-from tuner.abtests.table import COLUMNS, read_tests
+from tuner.abtests.table import COLUMNS, plain_name, read_tests
 from tuner.errors import Conflict, InvalidInput, NotFound, TooLarge
 from tuner.programs.records import editing
 from tuner.programs.state import Program
@@ -40,6 +40,7 @@ def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode,
             )
         after = {name: row.rows for name, row in held.items()} | sent
         _check_together([row for rows in after.values() for row in rows])
+        _check_spelling(sent, {name: rows for name, rows in after.items() if name not in sent})
         now = clock.stamp()
         edit.session.add_all(TestRow(program_id=program.id, name=n, imported_at=now, rows=sent[n]) for n in added)
         for name in changed:
@@ -83,19 +84,20 @@ def returns_of(
     if frame.empty:
         return None
     metric = metric or metrics_of(frame, program)[0]
-    less_is_better = any(one.name == metric and one.weight < 0 for one in program.settings.metrics)
+    weight = next((one.weight for one in program.settings.metrics if one.name == metric), 0.0)
 
     def work_out() -> TableReturns:
         rows = returns.of_metric(tests_of(home, program), metric)
-        if not less_is_better:
+        if weight > 0:
             return returns.report(rows, prior)
-        found = returns.report(
-            rows.assign(effect=-rows["effect"], control_mean=-rows["control_mean"].astype(float)), prior
-        )
-        note = f"{metric} has a negative weight, so these figures are falls in it."
+        note = f"{metric or 'The metric'} has no weight in the program, so more of it is taken to be better."
+        if weight < 0:
+            rows = rows.assign(effect=-rows["effect"], control_mean=-rows["control_mean"].astype(float))
+            note = f"{metric} has a negative weight, so these figures are falls in it."
+        found = returns.report(rows, prior)
         return found.model_copy(update={"notes": [note, *found.notes]})
 
-    return remembered(home, program, ("returns", prior, metric), less_is_better, work_out)
+    return remembered(home, program, ("returns", prior, metric), (weight > 0, weight < 0), work_out)
 
 
 def metrics_of(frame: pd.DataFrame, program: Program) -> list[str]:
@@ -147,6 +149,19 @@ def _check_together(rows: Rows) -> None:
         )
     if (labels := len({row["program"] for row in rows})) > returns.MOST_PROGRAMS:
         raise TooLarge(f"That makes {labels:,} program labels, over {returns.MOST_PROGRAMS}. Merge small ones.")
+
+
+def _check_spelling(sent: dict[str, Rows], kept: dict[str, Rows]) -> None:
+    """As within one file: a name typed two ways would split its tests in two, and each total would miss some."""
+    for column in ("metric", "program"):
+        new, old = ({row[column] for rows in tests.values() for row in rows} for tests in (sent, kept))
+        held = {plain_name(name): name for name in old}
+        for name in sorted(new - old):
+            if other := held.get(plain_name(name)):
+                raise InvalidInput(
+                    f"The {column} {quote(name)} looks like {quote(other)}, which held tests have. "
+                    "Spell them alike, or clearly apart."
+                )
 
 
 def _check_size(rows: int) -> None:

@@ -104,6 +104,11 @@ def read_tests(path: Path, format: Format) -> pd.DataFrame:
     return frame
 
 
+def plain_name(text: str) -> str:
+    """Equal for two spellings of one name."""
+    return fold(text).rstrip(".")
+
+
 def _check_labels(rows: _Rows, says_launched: bool) -> None:
     frame = rows.frame
     if frame["program"].isna().any() and frame["program"].notna().any():
@@ -137,7 +142,7 @@ def _check_spelling(rows: _Rows) -> None:
     """A name typed two ways would split a test or a program in two, and a spreadsheet's total would count twice."""
     frame = rows.frame
     for name in ("program", "metric", "test"):
-        plain = {text: fold(text).rstrip(".") for text in frame[name].unique().tolist()}
+        plain = {text: plain_name(text) for text in frame[name].unique().tolist()}
         if len(set(plain.values())) == len(plain):
             continue
         folded = frame[name].map(plain)
