@@ -148,6 +148,14 @@ def test_leaving_out_the_move_that_paid_for_a_guardrail_blocks_the_rest(service)
     assert service.post(path, {"except": ["b"], "override": True, "note": "Accepted."})["overridden"]
 
 
+def test_a_guardrail_that_is_already_past_its_limit_does_not_read_as_within(service):
+    tune(service, january("a", (0.9, 1, 1.1), "reports"), metrics=GUARDED, pause_on_harm=False)
+    service.post("parameters/a/pause", {"value": 0.6})
+    review = service.post("reviews")
+    assert review["blockers"] == []
+    assert "past it, but no worse" in Browser(service, TOKEN).get(f"/programs/feed/reviews/{review['id']}").text
+
+
 def test_a_guardrail_that_never_varies_holds_nothing_back_but_one_never_sent_does(service):
     assert moves(tune(service, metrics=GUARDED))["a"]["to"] == 0.5
     service.send(pd.concat(january(name, (0, 0, 0), "reports", sd=(0, 0, 0)) for name in "ab"), to="summaries")
