@@ -86,7 +86,7 @@ def lines(kind: str, seed: int, slopes: Floats) -> Product:
 
 def return_and_truth(product: Product, months: int):
     year = play(product, adaptive, months=months)
-    change = year.proposal.beliefs.change(product.start, year.served[-1][:, 1], past=True)
+    change = year.proposal.beliefs.change(product.start, year.served[-1][:, 1])
     return change, product.gap * (product.regret(product.start, months) - year.final)
 
 

@@ -74,7 +74,7 @@ def in_analysis(product, months, policy):
         moved = zip(situation.stations, proposal.moves, strict=True)
         situation = replace(situation, stations=tuple(replace(one, served=move.served) for one, move in moved))
     values = [station.served.current for station in situation.stations]
-    change = proposal.beliefs.change([START] * count, values, past=True)
+    change = proposal.beliefs.change([START] * count, values)
     return product.gain(values), change.mean, change.lower, change.upper, np.nan
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from analysis.arrays import Z95, Flags, Floats, Ints
+from analysis.arrays import Z95, Floats
 from analysis.policy.curves import fit_objective
 from analysis.policy.grid import KNOTS, Grid, spline_weights
 from analysis.policy.interactions import Interactions, clear_pairs, pool_pairs
@@ -20,8 +20,6 @@ SHARED = 0.2
 """The errors of any two of P stations correlate by this over P."""
 SHOWN = 0.05
 """A parameter has shown that it matters once the chance that it does nothing is under this."""
-DRIFT_SEEN = 0.3
-"""A station has shown drift once the chance of it is over this, which is twice the chance before any data."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +49,6 @@ class Surface:
 
     curves: Floats
     """[P, draws, knots]"""
-    drifts: Flags
-    """[P, draws]: the draws in which old readings have gone stale."""
     pairs: Interactions
     """The clear pairs."""
     overlap: Floats
@@ -69,12 +65,6 @@ class Surface:
     def inert(self) -> Floats:
         """[P]: the probability that a parameter does nothing."""
         return np.asarray((~self.curves.any(axis=2)).mean(axis=1))
-
-    @cached_property
-    def steady(self) -> Ints:
-        """[P, draws]: indices of draws, with those that drift replaced by others unless the station has shown drift."""
-        kept = ~self.drifts | (self.drifts.mean(axis=1, keepdims=True) > DRIFT_SEEN)
-        return np.array([np.resize(np.flatnonzero(row), DRAWS) for row in kept], int).reshape(kept.shape)
 
     @property
     def silent(self) -> bool:
@@ -101,16 +91,16 @@ class Beliefs:
         pairs = clear_pairs(cells)
         readings = gather(situation, grid, pairs, metric)
         noise = np.array([station.noise for station in readings])
-        overlap, drifts = np.zeros_like(pairs.mean), np.zeros((len(noise), DRAWS), bool)
+        overlap = np.zeros_like(pairs.mean)
         if np.isnan(noise).all():
             curves = np.zeros((len(noise), DRAWS, len(KNOTS)))
         elif metric:
             guarded = any(guardrail.metric == metric for guardrail in situation.guardrails)
             curves = fit_side_effects(readings, grid, self.surface().curves, guarded=guarded)
         else:
-            curves, drifts = fit_objective(readings, grid)
+            curves = fit_objective(readings, grid)
             overlap = fit_overlap(situation, grid, readings, cells, pairs.mean != 0)
-        return Surface(self._tilted(curves, pairs), drifts, pairs, overlap, noise)
+        return Surface(self._tilted(curves, pairs), pairs, overlap, noise)
 
     def _tilted(self, curves: Floats, pairs: Interactions) -> Floats:
         """Curves are fitted with the others at their starting values. Tilt them to today's."""
@@ -127,9 +117,9 @@ class Beliefs:
         if not plain.overlap.any():
             return plain
         pairs = Interactions(plain.damping, plain.pairs.variance)
-        curves, drifts = fit_objective(gather(self.situation, self.grid, pairs, 0), self.grid)
+        curves = fit_objective(gather(self.situation, self.grid, pairs, 0), self.grid)
         doubted = Interactions(pairs.mean, pairs.variance + plain.overlap**2)
-        return replace(plain, curves=self._tilted(curves, pairs), drifts=drifts, pairs=doubted)
+        return replace(plain, curves=self._tilted(curves, pairs), pairs=doubted)
 
     def effects(self, station_index: int, values: Floats | Sequence[float], metric_index: int = 0) -> Floats:
         """[values, draws]: the effect of moving one station alone from its current value."""
@@ -144,21 +134,13 @@ class Beliefs:
         mean = draws.mean(axis=1)
         return Curve(values, mean, *central_interval(draws, mean))
 
-    def change(
-        self, before: Sequence[float], after: Sequence[float], metric_index: int = 0, *, past: bool = False
-    ) -> Change:
-        """The effect of changing every parameter at once, interactions included.
-
-        Decisions hedge against drift that nothing has shown, so that steps stay wide enough to find it.
-        A `past` change counts only the drift that has shown: the hedge would discount gains that were measured.
-        """
+    def change(self, before: Sequence[float], after: Sequence[float], metric_index: int = 0) -> Change:
+        """The effect of changing every parameter at once, interactions included."""
         surface = self.surface(metric_index) if metric_index else self._joint
         old, new = self.grid.places(before), self.grid.places(after)
         weights = np.nan_to_num(spline_weights(new) - spline_weights(old))
         added, variance = surface.pairs.change(*np.nan_to_num([old, new] - self.grid.current))
         parts = (surface.curves @ weights[:, :, None])[..., 0]
-        if past:
-            parts = np.take_along_axis(parts, surface.steady, axis=1)
         draws = parts.sum(axis=0) + added
         if metric_index == 0 and len(parts) > 1:
             # The stations share one learned prior, so their errors lean the same way.

@@ -2,24 +2,21 @@
 
     curve = size · (one of the library's shapes + a smooth residual)
 
-The likelihood is exact on a table over drift, size, form and peak. The prior along each of those
+The likelihood is exact on a table over speed of drift, size, form and peak. The prior along each of those
 four axes is learned from the other stations.
 """
 
 import numpy as np
 
-from analysis.arrays import Flags, Floats
+from analysis.arrays import Floats
+from analysis.policy.drift import PACE, SPEED_BELIEF, SPEED_PRIORS, WANDER, slides
 from analysis.policy.grid import KNOTS, Grid
 from analysis.policy.pooling import DRAWS, learn_prior, normalise, pick, size_priors
 from analysis.policy.readings import Readings
 from analysis.policy.regression import Regression, size_grid
-from analysis.policy.shapes import FAMILY_FORMS, FORM_WEIGHTS, PEAKS, REACH, SHAPES, wiggles
+from analysis.policy.shapes import FAMILY_FORMS, FORM_WEIGHTS, PEAKS, REACH, SHAPES, WIDE, wiggles
 
 RESIDUAL = 0.15 * wiggles(0.25)
-DRIFTS = np.array([0.002, 0.015, 0.05]) * 2 / REACH**2
-"""The change of slope when a parabola's peak wanders by these shares of the range in a month."""
-DRIFT_PRIORS = np.array([[0.97, 0.025, 0.005], [0.6, 0.3, 0.1], [0.1, 0.8, 0.1], [0.1, 0.3, 0.6]])
-DRIFT_BELIEF = np.array([0.8, 0.1, 0.08, 0.02])
 DISTANCES = np.array([0.015, 0.07, 0.15, 0.2, 0.3, 0.55])
 """Candidates for the typical distance from a starting value to its peak."""
 DISTANCE_SPREADS = np.array([0.03, 0.07, 0.125, 0.065, 0.2, 0.4])
@@ -29,32 +26,58 @@ FORM_PRIORS = np.vstack([FORM_WEIGHTS, 0.15 * FORM_WEIGHTS + 0.85 * FAMILY_FORMS
 FORM_BELIEF = np.append(3.0, np.ones(len(FAMILY_FORMS)))
 FAINT = 0.7
 """It is unlikely that a program's typical size is under this many standard errors of a bucket."""
-_LIBRARY = SHAPES.reshape(-1, len(KNOTS))
+_LIBRARY = SHAPES.reshape(-1, len(WIDE.knots))
 
 
-def fit_objective(readings: list[Readings], grid: Grid) -> tuple[Floats, Flags]:
-    """Curves [P, draws, knots], and which of them drift [P, draws]. A curve that does nothing is exactly zero."""
+class _Station:
+    """One station's readings, set against every shape at every speed."""
+
+    def __init__(self, readings: Readings, sizes: Floats) -> None:
+        self.effect, self.sizes = readings.effect, sizes
+        then, self.slid = slides(readings.ages)
+        self.designs = readings.slid_design(WIDE, then)
+        by_pace = [Regression(readings, RESIDUAL, wander) for wander in WANDER]
+        self.fits = [by_pace[pace] for pace in PACE]
+        pairs = zip(self.fits, self.designs, strict=True)
+        logs = [fit.log_likelihood(self.effect, design @ _LIBRARY.T, sizes) for fit, design in pairs]
+        top = max(map(np.max, logs))
+        cells = np.array([one - top for one in logs], np.float32)
+        self.likelihood = np.exp(np.maximum(cells, -50, out=cells), out=cells)
+        """[speeds, sizes, shapes]. Single precision halves the time and the memory."""
+
+    def by_level(self, shape_prior: Floats) -> Floats:
+        """[speeds, sizes]: the likelihood, averaged over shapes."""
+        return np.asarray(self.likelihood @ shape_prior.astype(np.float32), float)
+
+    def by_shape(self, level_prior: Floats) -> Floats:
+        """[forms, peaks]: the likelihood, averaged over speeds and sizes."""
+        return np.tensordot(level_prior.astype(np.float32), self.likelihood).astype(float).reshape(SHAPES.shape[:2])
+
+    def draw(self, level_prior: Floats, shape_prior: Floats, rng: np.random.Generator) -> Floats:
+        """[draws, knots] of today's curve, given priors over [speeds, sizes] and [shapes]."""
+        weights = level_prior * self.by_level(shape_prior)
+        kept = np.nonzero(weights > 1e-5 * weights.sum())
+        posterior = self.likelihood[kept] * shape_prior * level_prior[kept][:, None]
+        level, shape = np.unravel_index(pick(posterior, rng), posterior.shape)
+        speed, size = kept[0][level], self.sizes[kept[1][level]]
+        known = size[:, None] * _LIBRARY[shape]
+        curves = np.empty((DRAWS, len(KNOTS)))
+        for index in np.unique(speed):
+            rows = speed == index
+            unexplained = self.effect - known[rows] @ self.designs[index].T
+            residual = self.fits[index].draw(unexplained, size[rows], rng)
+            curves[rows] = known[rows] @ WIDE(KNOTS - self.slid[index]).T + residual
+        return curves
+
+
+def fit_objective(readings: list[Readings], grid: Grid) -> Floats:
+    """[P, draws, knots]. A curve that does nothing is exactly zero."""
     rng = np.random.default_rng(0)
     sizes = size_grid(readings, KNOTS * 2 / REACH)
-    table = np.empty((len(readings), len(DRIFTS), len(sizes), len(_LIBRARY)))
-    regressions = [[Regression(station, RESIDUAL, drift) for drift in DRIFTS] for station in readings]
-    for cells, station, fits in zip(table, readings, regressions, strict=True):
-        shapes = _LIBRARY @ station.design.T
-        cells[:] = [fit.log_likelihood(station.effect, shapes, sizes) for fit in fits]
-        np.exp(np.maximum(cells - cells.max(), -100.0), out=cells)
+    stations = [_Station(one, sizes) for one in readings]
     faint = FAINT * float(np.nanmedian([station.noise for station in readings]))
-    by_level, by_shape = _learn_priors(table, size_priors(sizes, faint), _peak_priors(grid.start))
-
-    curves, drifts = np.empty((len(readings), DRAWS, len(KNOTS))), np.empty((len(readings), DRAWS), bool)
-    for i, (station, fits) in enumerate(zip(readings, regressions, strict=True)):
-        chosen = pick(table[i] * by_level[i][..., None] * by_shape[i], rng)
-        drift, size, shape = np.unravel_index(chosen, table[i].shape)
-        curves[i], drifts[i] = sizes[size, None] * _LIBRARY[shape], drift > 0
-        unexplained = station.effect - curves[i] @ station.design.T
-        for level, fit in enumerate(fits):
-            rows = drift == level
-            curves[i, rows] += fit.draw(unexplained[rows], sizes[size[rows]], rng)
-    return curves, drifts
+    priors = _learn_priors(stations, size_priors(sizes, faint), _peak_priors(grid.start))
+    return np.array([one.draw(level, shape, rng) for one, level, shape in zip(stations, *priors, strict=True)])
 
 
 def _peak_priors(start: Floats) -> Floats:
@@ -66,21 +89,18 @@ def _peak_priors(start: Floats) -> Floats:
     return np.asarray(0.89 * normalise(near) + 0.06 / len(PEAKS) + 0.05 * normalise(at_bound))
 
 
-def _learn_priors(table: Floats, sizes: tuple[Floats, Floats], peaks: Floats) -> tuple[Floats, Floats]:
-    """Priors over [P, drift, size] and [P, shape]. Each axis is learned in turn, given the others."""
-    count = len(table)
-    flat = table.reshape(count, -1, len(_LIBRARY))
-    by_shape = _outer(FORM_WEIGHTS[None], DISTANCE_BELIEF @ peaks)
+def _learn_priors(stations: list[_Station], sizes: tuple[Floats, Floats], peaks: Floats) -> tuple[Floats, Floats]:
+    """Priors over [P, speed, size] and [P, shape]. Each axis is learned in turn, given the others."""
+    by_shape = _outer(FORM_WEIGHTS[None], DISTANCE_BELIEF @ peaks).reshape(len(stations), -1)
+    levels = np.array([one.by_level(prior) for one, prior in zip(stations, by_shape, strict=True)])
+    size = learn_prior(SPEED_BELIEF @ SPEED_PRIORS @ levels, *sizes)
+    speed = learn_prior(np.einsum("pds,ps->pd", levels, size), SPEED_PRIORS, SPEED_BELIEF)
+    by_level = _outer(speed, size)
 
-    levels = (flat @ by_shape.reshape(count, -1, 1)).reshape(table.shape[:3])
-    size = learn_prior(DRIFT_BELIEF @ DRIFT_PRIORS @ levels, *sizes)
-    drift = learn_prior(np.einsum("pds,ps->pd", levels, size), DRIFT_PRIORS, DRIFT_BELIEF)
-    by_level = _outer(drift, size)
-
-    shapes = (by_level.reshape(count, 1, -1) @ flat).reshape(count, *SHAPES.shape[:2])
+    shapes = np.array([one.by_shape(prior) for one, prior in zip(stations, by_level, strict=True)])
     peak = learn_prior(FORM_WEIGHTS @ shapes, peaks, DISTANCE_BELIEF)
     form = learn_prior(np.einsum("pfk,pk->pf", shapes, peak), FORM_PRIORS, FORM_BELIEF)
-    return by_level, _outer(form, peak).reshape(count, -1)
+    return by_level, _outer(form, peak).reshape(len(stations), -1)
 
 
 def _outer(first: Floats, second: Floats) -> Floats:

@@ -10,16 +10,23 @@ from analysis.arrays import Floats
 from analysis.policy.situation import Situation
 
 KNOTS = np.linspace(0.0, 1.0, 41)
-_SPLINE = CubicSpline(KNOTS, np.eye(len(KNOTS)))
 
 
-def spline_weights(places: ArrayLike) -> Floats:
-    """[..., knots] such that weights @ heights is the curve at `places`.
+class Spline:
+    def __init__(self, knots: Floats) -> None:
+        self.knots = knots
+        self._spline = CubicSpline(knots, np.eye(len(knots)))
 
-    >>> float((spline_weights(0.31) @ KNOTS**2).round(4))
-    0.0961
-    """
-    return np.asarray(_SPLINE(np.clip(places, 0.0, 1.0)))
+    def __call__(self, places: ArrayLike) -> Floats:
+        """[..., knots] such that weights @ heights is the curve at `places`.
+
+        >>> float((Spline(KNOTS)(0.31) @ KNOTS**2).round(4))
+        0.0961
+        """
+        return np.asarray(self._spline(np.clip(places, self.knots[0], self.knots[-1])))
+
+
+spline_weights = Spline(KNOTS)
 
 
 class Grid:

@@ -1,16 +1,16 @@
-"""One station's history as a linear regression on its curve. n readings, T periods."""
+"""One station's history as a linear regression on its curve. It has n readings."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.policy.grid import Grid, spline_weights
+from analysis.policy.drift import random_walk
+from analysis.policy.grid import Grid, Spline, spline_weights
 from analysis.policy.interactions import Interactions
 from analysis.policy.situation import Situation
 
-TREND = 0.7
-"""A steady drift's speed, against the monthly stride of a random one."""
 PAIR_MISFIT = 0.5
 """A correction for a pair is trusted to this share of its size, because real interactions level off."""
 MISFIT = 0.02
@@ -23,14 +23,27 @@ class Readings:
 
     effect: Floats
     """[n]"""
-    design: Floats
-    """[n, knots]"""
+    places: Floats
+    """[2, n]: each reading's side and its current value."""
+    ages: Floats
+    """[n], in months."""
+    whiten: Floats
+    """[n, n]: what divides raw readings by the noise."""
     drift: Floats
-    """[n, T + 1]: going back from today, the slope takes a random walk of one unit a month, plus a trend."""
+    """[n, strides]: going back from today, the slope wanders by one unit a month."""
     lever: Floats
     """[n, P]: what the readings would gain from each γᵢⱼ."""
     noise: float
     """The standard error of one bucket's mean in the next period. NaN if never measured."""
+
+    @cached_property
+    def design(self) -> Floats:
+        """[n, knots]"""
+        return self.slid_design(spline_weights, 0.0)
+
+    def slid_design(self, spline: Spline, slide: Floats | float) -> Floats:
+        """[..., n, knots] for a curve that had slid this far, [..., n], at each reading."""
+        return self.whiten @ (spline(self.places[0] - slide) - spline(self.places[1] - slide))
 
 
 def gather(situation: Situation, grid: Grid, pairs: Interactions, metric: int) -> list[Readings]:
@@ -40,8 +53,7 @@ def gather(situation: Situation, grid: Grid, pairs: Interactions, metric: int) -
     covariances = np.array([p.covariance[:, metric] for p in history]).reshape(len(history), count, 2, 2)
     days = np.array([p.days for p in history], float)
     months = np.array([p.age for p in history], float) / 30
-    walk = np.triu(np.ones((len(history),) * 2)) * np.sqrt(np.abs(np.diff(months, append=0.0)))
-    walk = np.column_stack([walk, TREND * months])
+    walk = random_walk(months)
     # A station's reading averages over the other stations' three buckets.
     elsewhere = np.nan_to_num(grid.served.mean(axis=1) - grid.current)
     moved = np.nan_to_num(grid.current - grid.start)
@@ -63,12 +75,13 @@ def gather(situation: Situation, grid: Grid, pairs: Interactions, metric: int) -
         doubt += together * ((lever * (PAIR_MISFIT * pairs.mean[i]) ** 2) @ lever.T)
         whiten = np.linalg.inv(np.linalg.cholesky(correlation + doubt / np.outer(se, se))) / se
         lever += step[:, None] * moved
-        design = spline_weights(grid.served[period, 2 * side, i]) - spline_weights(grid.served[period, 1, i])
         recent = (se * np.sqrt(np.maximum(days[period], 1) / max(situation.measured_days, 1) / 2))[-4:]
         gathered.append(
             Readings(
                 effect=whiten @ (effect - lever @ pairs.mean[i]),
-                design=whiten @ design,
+                places=np.array([grid.served[period, 2 * side, i], grid.served[period, 1, i]]),
+                ages=months[period],
+                whiten=whiten,
                 drift=whiten @ (step[:, None] * walk[period]),
                 lever=whiten @ lever,
                 noise=float(recent.mean()) if len(recent) else np.nan,

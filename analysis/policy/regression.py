@@ -23,13 +23,16 @@ class Regression:
         return np.asarray(signal / (1 + signal))
 
     def log_likelihood(self, effect: Floats, shapes: Floats, sizes: Floats) -> Floats:
-        """[sizes, shapes] for the known part size · shape, with `shapes` [shapes, n] given as readings."""
+        """[sizes, shapes] for the known part size · shape, with `shapes` [n, shapes] given as readings.
+
+        It is −½ (y − size · s)ᵀ V⁻¹ (y − size · s) − ½ log |V|, as a product of terms in size and terms in shape.
+        """
         explained, size = self.explained(sizes), sizes[:, None]
-        y, s = effect @ self.rotation, shapes @ self.rotation
+        y, s = effect @ self.rotation, self.rotation.T @ shapes
         yy = effect @ effect - explained @ y**2 + np.log1p((size * self.strength) ** 2).sum(axis=1)
-        ys = shapes @ effect - (explained * y) @ s.T
-        ss = np.einsum("jn,jn->j", shapes, shapes) - explained @ (s**2).T
-        return np.asarray(size * (ys - 0.5 * size * ss) - 0.5 * yy[:, None])
+        by_size = [-0.5 * yy, size, -0.5 * size**2, -size * explained * y, 0.5 * size**2 * explained]
+        by_shape = [np.ones(s.shape[1]), effect @ shapes, np.einsum("nj,nj->j", shapes, shapes), s, s**2]
+        return np.asarray(np.column_stack(by_size) @ np.vstack(by_shape))
 
     def draw(self, unexplained: Floats, sizes: Floats, rng: np.random.Generator) -> Floats:
         """[draws, knots] of the random part, given each draw's size and readings less its known part."""

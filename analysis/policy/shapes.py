@@ -6,11 +6,13 @@ from functools import partial
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.policy.grid import KNOTS
+from analysis.policy.grid import KNOTS, Spline
 
 REACH = 0.2
 PEAKS = np.linspace(-0.1, 1.1, 31)
 """A peak beyond 0 or 1 is a curve that is still rising at the bound."""
+WIDE = Spline(np.linspace(-0.4, 1.4, 73))
+"""Shapes are held past the bounds too, because drift can slide those parts into the range."""
 
 
 def _parabola(distance: Floats) -> Floats:
@@ -32,7 +34,7 @@ def _ramp(distance: Floats, power: float) -> Floats:
     return np.asarray(np.expm1(-np.abs(distance) * power) / np.expm1(-REACH * power))
 
 
-_OFFSET = KNOTS - PEAKS[:, None]
+_OFFSET = WIDE.knots - PEAKS[:, None]
 
 
 def _peaked(fall: Callable[[Floats], Floats]) -> list[Floats]:
@@ -51,19 +53,19 @@ FAMILIES = {
     "bump": (0.28, [form for width in (0.11, 0.18, 0.3) for form in _peaked(partial(_bump, width=width))]),
     "saturating": (0.12, _one_sided(_parabola) + _one_sided(_tent)),
     "s-curve": (0.12, [form for width in (0.08, 0.16) for form in _one_sided(partial(_bump, width=width))]),
-    "line": (0.08, [np.broadcast_to(side * KNOTS / REACH, _OFFSET.shape) for side in (-1, 1)]),
+    "line": (0.08, [np.broadcast_to(side * WIDE.knots / REACH, _OFFSET.shape) for side in (-1, 1)]),
     "convex": (0.05, _one_sided(partial(_ramp, power=3.0))),
 }
 """Each family's prior weight, which its forms share equally."""
 SHAPES = np.array([form for _, forms in FAMILIES.values() for form in forms])
-"""[forms, peaks, knots]"""
+"""[forms, peaks, wide knots]"""
 _SIZES = [len(forms) for _, forms in FAMILIES.values()]
 FAMILY_FORMS = np.repeat(np.eye(len(FAMILIES)) / _SIZES, _SIZES, axis=1)
 """[families, forms]: equal weights on one family's forms."""
 FORM_WEIGHTS = np.array([weight for weight, _ in FAMILIES.values()]) @ FAMILY_FORMS
 
 
-def wiggles(length: float, count: int = 16) -> Floats:
+def wiggles(length: float, count: int = 12) -> Floats:
     """[knots, count] such that wiggles @ N(0, I) is a smooth random curve of unit variance (Matérn 5/2)."""
     apart = np.sqrt(5) * np.abs(KNOTS - KNOTS[:, None]) / length
     variances, vectors = np.linalg.eigh((1 + apart + apart**2 / 3) * np.exp(-apart))

@@ -43,15 +43,16 @@ def fit_side_effects(readings: list[Readings], grid: Grid, objective: Floats, *,
     curves = shared @ trends.transpose(0, 2, 1)
     for curve, station, fit, size in zip(curves, readings, fits, sizes, strict=True):
         curve += fit.draw(station.effect - curve @ station.design.T, size, rng)
-    mean = curves.mean(axis=1, keepdims=True)
-    return np.asarray(mean + GUARDED_WIDENING * (curves - mean) if guarded else curves)
+    if guarded:
+        curves += (GUARDED_WIDENING - 1) * (curves - curves.mean(axis=1, keepdims=True))
+    return np.asarray(curves)
 
 
 def _draw_sizes(readings: list[Readings], fits: list[Regression], rng: np.random.Generator) -> list[Floats]:
     """Sizes are judged as if β were zero, which errs towards wider intervals."""
     sizes = size_grid(readings, KNOTS)
     logs = [
-        fit.log_likelihood(station.effect, np.zeros((1, len(station.effect))), sizes)[:, 0]
+        fit.log_likelihood(station.effect, np.zeros((len(station.effect), 1)), sizes)[:, 0]
         for station, fit in zip(readings, fits, strict=True)
     ]
     likelihood = from_logs(np.array(logs))

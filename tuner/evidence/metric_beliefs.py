@@ -33,7 +33,7 @@ class MetricBeliefs:
 
     def change(self, before: Sequence[float], after: Sequence[float]) -> Change:
         """Off the objective's curves, `probability_of_gain` stays that of a gain in the objective."""
-        found = self._beliefs.change(before, after, self._model, past=True)
+        found = self._beliefs.change(before, after, self._model)
         lower, upper = sorted((self._scale * found.lower, self._scale * found.upper))
         return replace(found, mean=self._scale * found.mean, sd=abs(self._scale) * found.sd, lower=lower, upper=upper)
 

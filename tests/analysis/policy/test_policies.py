@@ -263,15 +263,22 @@ def test_an_integer_on_its_peak_is_offered_a_pause():
     assert "pausing" not in flat.reason
 
 
-def test_a_return_is_discounted_only_for_drift_that_has_shown():
+def test_a_return_fades_little_with_age_and_follows_a_reversal():
     """A move of +0.2 was measured at +2% a year ago. Narrow steps since then say nothing, or show a reversal."""
     first, narrow, wide = period([[-0.02, 0.02]], age=372.0), Served(0.69, 0.7, 0.71), Served(0.5, 0.7, 0.9)
-    quiet = believe(program(first, period([[-0.001, 0.001]], values=narrow)))
-    earned, hedged = quiet.change([0.5], [0.7], past=True), quiet.change([0.5], [0.7])
-    assert earned.mean == pytest.approx(0.02, abs=0.002)
-    assert hedged.lower < 0.01 < earned.lower
+    quiet = believe(program(first, period([[-0.001, 0.001]], values=narrow))).change([0.5], [0.7])
+    assert quiet.mean == pytest.approx(0.02, abs=0.003)
     turned = believe(program(first, period([[0.02, -0.03]], values=wide)))
-    assert turned.change([0.5], [0.7], past=True).upper < 0
+    assert turned.change([0.5], [0.7]).upper < 0
+
+
+@pytest.mark.parametrize("speed", [-0.02, 0.02])
+def test_a_sliding_peak_is_found_where_it_is_today(speed):
+    """Most readings are from when the peak was on the other side of the current value."""
+    ages = np.arange(9, -1, -1)
+    heights = -0.5 * (np.array(MIDDLE) - (0.5 + speed * (4 - ages[:, None]))) ** 2
+    history = [period([row[::2] - row[1]], age=30.0 * age) for row, age in zip(heights, ages, strict=True)]
+    assert adaptive(program(*history)).moves[0].served.current == pytest.approx(0.5 + 4 * speed, abs=0.025)
 
 
 def test_only_a_guarded_metric_has_its_interval_widened():
