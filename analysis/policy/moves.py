@@ -12,6 +12,9 @@ from analysis.policy.pooling import DRAWS
 from analysis.policy.situation import Guardrail
 from analysis.space import Space
 
+SLACK = 0.25
+"""When a limit is out of reach, no gain is given up for the last cut in harm that is under this share of it."""
+
 
 @dataclass(frozen=True)
 class Options:
@@ -72,8 +75,10 @@ def choose(beliefs: Beliefs, options: list[Options]) -> Choice:
             budget.price = 1.3 * budget.price or 0.01 * stake / budget.bound()
         search.climb(budgets, sweeps=1)
     # Prices rise in jumps, so some of the allowance may be left. Spend it.
-    for budget in budgets:
-        budget.price, budget.ceiling = 0.0, max(budget.limit, budget.bound())
+    for budget, now in zip(budgets, today, strict=True):
+        budget.price, budget.ceiling = 0.0, budget.limit
+        if (least := budget.bound()) > budget.limit:
+            budget.ceiling = max(least, min(least + SLACK * now.guardrail.limit, now.bound - budget.set_aside))
     search.climb(budgets, sweeps=2)
 
     values = search.values()
@@ -145,7 +150,8 @@ class _Budget:
         self.mean = sign * total.total.mean
         self.error = np.sum([errors[k] for errors, k in zip(self.errors, search.chosen, strict=True)], axis=0)
         # These errors leave out the doubt about interactions, so set that much of the limit aside.
-        self.limit = max(guardrail.limit - max(total.bound - self.bound(), 0.0) - 1e-12, 1e-12)
+        self.set_aside = max(total.bound - self.bound(), 0.0)
+        self.limit = max(guardrail.limit - self.set_aside - 1e-12, 1e-12)
 
     def bound(self) -> float:
         return float(self.mean + np.linalg.norm(self.error))

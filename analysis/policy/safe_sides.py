@@ -3,6 +3,7 @@
 import numpy as np
 
 from analysis.policy.beliefs import Beliefs
+from analysis.policy.guardrails import unread_guardrail
 from analysis.policy.moves import ladder
 from analysis.policy.situation import Situation
 from analysis.space import Served
@@ -19,7 +20,7 @@ def safe_range(beliefs: Beliefs, index: int, current: float) -> tuple[float, flo
         return -np.inf, np.inf
     station = situation.stations[index]
     values = np.union1d(ladder(station.space), current)
-    lowest, highest = _short_of_unread(situation, index)
+    lowest, highest = _short_of_unread(situation, index, current)
     unsafe = (values < lowest) | (values > highest)
     for guardrail in situation.guardrails:
         if np.isfinite(beliefs.surface(guardrail.metric).noise[index]):
@@ -41,11 +42,19 @@ def drawn_in(beliefs: Beliefs, index: int, served: Served) -> Served:
     return Served(max(low, lowest), current, min(high, highest))
 
 
-def _short_of_unread(situation: Situation, index: int) -> tuple[float, float]:
-    """Halfway to the last sides served, if they left no reading: the harm alarm can stop them during burn-in."""
-    space = situation.stations[index].space
+def _short_of_unread(situation: Situation, index: int, current: float) -> tuple[float, float]:
+    """Steps halve if the last ones left no reading: the harm alarm can stop them during burn-in.
+
+    While a guardrail has no reading, a policy's steps do not grow.
+    """
+    station = situation.stations[index]
     last = next((p for p in reversed(situation.history) if p.values[index, 0] < p.values[index, 2]), None)
-    if last is None or np.isfinite(last.effect[index]).any():
+    if last is None:
         return -np.inf, np.inf
-    low, current, high = space.position([space.clip(value) for value in last.values[index]])
-    return space.value((low + current) / 2), space.value((high + current) / 2)
+    read = np.isfinite(last.effect[index]).any()
+    if read and not (station.movable and unread_guardrail(situation, index)):
+        return -np.inf, np.inf
+    space = station.space
+    down, up = np.diff(space.position([space.clip(value) for value in last.values[index]])) * (1 if read else 0.5)
+    at = space.position(current)
+    return space.value(at - (down or up)), space.value(at + (up or down))

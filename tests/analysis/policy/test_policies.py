@@ -244,6 +244,29 @@ def test_sides_that_were_stopped_before_any_reading_are_halved(policy):
     assert policy(program(reading, guardrails=(Guardrail(1, +1, 0.15),))).moves[0].served == (0.4, 0.5, 0.6)
 
 
+@either
+def test_halved_sides_follow_a_value_that_is_set_by_hand(policy):
+    situation = program(period([np.full((2, 2), np.nan), np.zeros((2, 2))]), guardrails=(Guardrail(1, +1, 0.15),))
+    by_hand = with_station(situation, served=Served(0.6, 0.8, 1.0), movable=False)
+    assert policy(by_hand).moves[0].served == (0.7, 0.8, 0.9)
+
+
+@either
+def test_steps_do_not_grow_while_a_guardrail_has_no_reading(policy):
+    reading = period([[[0, 0], [np.nan, np.nan]]], values=(0.45, 0.5, 0.55))
+    low, _, high = policy(program(reading, guardrails=(Guardrail(1, +1, 0.02),))).moves[0].served
+    assert 0.45 <= low < 0.5 < high <= 0.55
+
+
+def test_a_harmless_gain_is_kept_when_another_value_puts_the_limit_out_of_reach():
+    reading = period([[[0, 0], [-0.03, 0.03]], [[-0.03, 0.0], [0, 0]]])
+    situation = program(reading, guardrails=(Guardrail(1, +1, 0.02),))
+    situation = with_station(situation, served=Served(1, 1, 1), movable=False)
+    fixed, harmless = situation.stations
+    proposal = adaptive(replace(situation, stations=(fixed, replace(harmless, start=0.3))))
+    assert currents(proposal)[1] >= 0.5
+
+
 def test_a_long_shot_waits_for_a_second_period_and_says_what_it_is():
     effects = [[-0.004, 0.003], [0.003, -0.004], [-0.0005, 0.0004], *[[0, 0]] * 3]
     once = adaptive(program(period(effects, se=0.001 / 2**0.5))).moves[2]
