@@ -16,8 +16,6 @@ from analysis.policy.readings import gather
 from analysis.policy.side_effects import fit_side_effects
 from analysis.policy.situation import Situation
 
-SHARED = 0.2
-"""The errors of any two of P stations correlate by this over P."""
 SHOWN = 0.05
 """A parameter has shown that it matters once the chance that it does nothing is under this."""
 
@@ -140,12 +138,7 @@ class Beliefs:
         old, new = self.grid.places(before), self.grid.places(after)
         weights = np.nan_to_num(spline_weights(new) - spline_weights(old))
         added, variance = surface.pairs.change(*np.nan_to_num([old, new] - self.grid.current))
-        parts = (surface.curves @ weights[:, :, None])[..., 0]
-        draws = parts.sum(axis=0) + added
-        if metric_index == 0 and len(parts) > 1:
-            # The stations share one learned prior, so their errors lean the same way.
-            sds = parts.std(axis=1)
-            variance += min(SHARED / len(parts), 0.5) * max(sds.sum() ** 2 - sds @ sds, 0.0)
+        draws = (surface.curves @ weights[:, :, None]).sum(axis=0)[:, 0] + added
         mean, sd = float(draws.mean()), float(np.sqrt(draws.var() + variance))
         draws += np.sqrt(variance) * np.random.default_rng(2).standard_normal(len(draws))
         # The objective's posterior is skewed. The others' are close to normal, and their spread is the steadier guide.

@@ -18,8 +18,6 @@ MEMORY = 12.0
 """The months for which a speed has held. Older readings fade through wandering alone."""
 TURNS = np.array([0.0, 0.4, 1.5, 2.5, 4, 6, 9, 13, 19, 28, 42, 63, 120])
 """The ages, in months, at which wandering can turn. Few of them keep a long history quick to fit."""
-TREND = 0.7
-"""Wandering's steady part, against the monthly stride of its random part."""
 
 _PACE_PRIORS = np.array([[0.97, 0.02, 0.01], [0.6, 0.27, 0.13], [0.15, 0.6, 0.25], [0.1, 0.3, 0.6]])
 SPEED_PRIORS = (_PACE_PRIORS / np.bincount(PACE))[:, PACE]
@@ -38,7 +36,7 @@ def slides(ages: Floats) -> tuple[Floats, Floats]:
 
 
 def random_walk(ages: Floats) -> Floats:
-    """[n, strides] such that this @ N(0, I) is a random walk back from today, of one unit a month, plus a trend."""
+    """[n, strides] such that this @ N(0, I) is a random walk back from today, of one unit a month."""
     lengths = np.diff(TURNS)
     strides = np.clip((ages[:, None] - TURNS[:-1]) / lengths, 0, 1) * np.sqrt(lengths)
-    return np.column_stack([strides[:, strides.any(axis=0)], TREND * ages])
+    return np.asarray(strides[:, strides.any(axis=0)])
