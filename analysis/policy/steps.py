@@ -15,9 +15,9 @@ TRIAL_DAYS, PAYBACK_DAYS = 90.0, 400.0
 """Steps are priced as if served for the first, and their lesson used for the second."""
 SILENT_PAYBACK = 3.0
 """A lesson counts this many times over until some parameter shows an effect: the start may be flat."""
-VENTURE = 0.3
-"""The furthest that a side may go past the tried range."""
-GROWTH, SILENT_GROWTH = 0.3, 1.25
+VENTURE, SILENT_VENTURE = 0.15, 0.3
+"""The furthest that a side may go past the tried range, after and before some parameter shows an effect."""
+GROWTH = 1.25
 """The same, as a multiple of the tried range's width, so that a cautious first step widens gradually."""
 OUTCOMES = 32
 _HALF = np.random.default_rng(3).standard_normal((OUTCOMES // 2, 2))
@@ -58,11 +58,11 @@ def next_steps(beliefs: Beliefs, index: int, values: list[float]) -> Served:
 
 
 def _candidates(beliefs: Beliefs, index: int, current: float, tried: Floats) -> tuple[Floats, Floats]:
-    """Lows and highs. A station that has shown an effect ventures less far than a silent one."""
+    """Lows and highs."""
     space = beliefs.situation.stations[index].space
     lowest, at, highest = space.position([tried.min(), current, tried.max()])
-    shown = np.ptp(beliefs.effects(index, tried).mean(axis=1)) > 2 * beliefs.surface().noise[index]
-    venture = np.clip((GROWTH if shown else SILENT_GROWTH) * (highest - lowest), STEPS[0], VENTURE)
+    furthest = SILENT_VENTURE if beliefs.surface().silent else VENTURE
+    venture = np.clip(GROWTH * (highest - lowest), STEPS[0], furthest)
     downs, ups = np.minimum(STEPS, at - lowest + venture), np.minimum(STEPS, highest - at + venture)
     sides = np.array([space.around(current, *steps) for steps in zip(downs, ups, strict=True)])
     sides = np.clip(sides, *safe_range(beliefs, index, current))
