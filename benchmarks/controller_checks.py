@@ -93,7 +93,7 @@ def return_and_truth(product: Product, months: int):
 def returns(seeds: range) -> dict[str, float]:
     """Today's values against the starting ones, after 1 to 12 reviews."""
     figures = {}
-    for kind in (*SLOPES, "mixed", "scattered", "duplicates", "bumps", "s_curves", "drift"):
+    for kind in (*SLOPES, "mixed", "scattered", "duplicates", "bumps", "s_curves", "drift", "wander"):
         products = [straight_lines(kind, s) if kind in SLOPES else make_product(kind, 10, 0.05, s) for s in seeds]
         runs = [return_and_truth(product, (1, 2, 3, 6, 12)[product.seed % 5]) for product in products]
         figures[f"{kind}: coverage"] = np.mean([c.lower <= truth <= c.upper for c, truth in runs])

@@ -47,9 +47,12 @@ class Curve:
     weight: float = 1.0
     drift: float = 0.0
     """How far the centre moves in a month."""
+    strays: tuple[float, ...] = ()
+    """How far it has strayed at random by each month."""
 
     def centre_in(self, month: int) -> float:
-        return snap(self.space, self.centre + self.drift * month) if self.drift else self.centre
+        shift = self.drift * month + (self.strays[month] if self.strays else 0.0)
+        return snap(self.space, self.centre + shift) if shift else self.centre
 
     def best(self, month: int = 0) -> float:
         return self.centre_in(month) if self.shape in PEAKED else float(self.direction > 0)

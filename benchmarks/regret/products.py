@@ -39,6 +39,8 @@ class Family:
     duplicates: int = 0
     drift: float = 0.0
     """The standard deviation of a peak's speed, in ranges a month."""
+    wander: float = 0.0
+    """The standard deviation of a peak's random stride, in ranges a month."""
     scatter: float = 0.0
     """The standard deviation of a further shift of each start, in ranges. Some then sit on their peak, some far off."""
     starts_at_best: bool = False
@@ -59,6 +61,7 @@ FAMILIES = {
     "duplicates": Family(shapes=("parabola",), spaces=("linear",), duplicates=5),
     "flat": Family(shapes=("flat_s_curve", "flat_convex")),
     "drift": Family(shapes=PEAKED, drift=0.02),
+    "wander": Family(shapes=PEAKED, wander=0.04),
     "optimal": Family(shapes=PEAKED, starts_at_best=True),
     "nothing": Family(idle=1),
     "guardrail": Family(shapes=("parabola", "skewed"), spaces=("linear",), idle=0, spread=0.5, guarded=True),
@@ -178,6 +181,9 @@ def make_product(family: str, size: int, noise: float, seed: int) -> Product:
         replace(curve.costing(loss), drift=rng.normal(0, kind.drift))
         for curve, loss in zip(curves, importance, strict=True)
     ]
+    if kind.wander:
+        paths = rng.normal(0, kind.wander, (size, MONTHS)).cumsum(axis=1)
+        curves = [replace(curve, strays=(0.0, *path)) for curve, path in zip(curves, paths, strict=True)]
     if kind.starts_at_best:
         curves = [replace(curve, start=curve.space.value(curve.best())) for curve in curves]
     product = Product(family, seed, noise, gap, tuple(curves), coupling)

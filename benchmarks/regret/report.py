@@ -9,18 +9,19 @@ from analysis.policy import POLICIES
 from benchmarks.regret import kept
 from benchmarks.regret.figures import mean, ratio, table
 from benchmarks.regret.kept import Case, Setting
-from benchmarks.regret.products import FAMILIES, FIRST_TUNING_SEED, GUARDRAIL_LIMIT, make_product
+from benchmarks.regret.products import FAMILIES, FIRST_TUNING_SEED, GUARDRAIL_LIMIT, MONTHS, make_product
 from benchmarks.regret.spsa import play_tuned_spsa
 from benchmarks.regret.stations import StationYear, Year, play
 
 Cell = tuple[str, int, float]
 """Family, parameters and noise."""
 
-# How many products each cell gets. Together they take about three CPU minutes.
-BY_SIZE = {("mixed", 3, 0.05): 12, ("mixed", 10, 0.05): 16, ("mixed", 30, 0.05): 6, ("mixed", 100, 0.05): 2}
+# How many products each cell gets. Together they take about five CPU minutes.
+BY_SIZE = {("mixed", 3, 0.05): 12, ("mixed", 10, 0.05): 16, ("mixed", 30, 0.05): 16, ("mixed", 100, 0.05): 2}
 BY_NOISE = {("mixed", 10, 0.015): 6, ("mixed", 10, 0.15): 6}
 SCATTERED = {("scattered", 10, 0.05): 16, ("scattered", 30, 0.05): 6}
 BY_FAMILY = {(family, 10, 0.05): 4 for family in FAMILIES if family not in ("mixed", "scattered")}
+BY_FAMILY |= {("drift", 10, 0.05): 12, ("wander", 10, 0.05): 12}
 CELLS = BY_SIZE | SCATTERED | BY_NOISE | BY_FAMILY
 MEASURES = ("final", "lived")
 COLUMNS = (
@@ -99,6 +100,16 @@ class Report:
         rows = [[cell[part], *entry.row()] for cell in cells for entry in self.entries[cell]]
         return table([title, *COLUMNS], rows)
 
+    def parts(self) -> str:
+        rows = []
+        for cell in BY_SIZE | SCATTERED:
+            parts = []
+            for case, year in self.entries[cell][0].years.items():
+                production = sum(product(*case).regret(year.served[month, :, 1], month) for month in range(1, MONTHS))
+                parts.append(np.array([year.months[0], production, year.months[1:].sum() - production]) / MONTHS)
+            rows.append([*cell[:2], len(parts), *map(mean, np.transpose(parts))])
+        return table(["Family", "Parameters", "Products", "First month", "Later production", "Later exploring"], rows)
+
     def losses(self) -> str:
         rows = []
         for cell, entries in self.entries.items():
@@ -163,6 +174,7 @@ class Report:
         sections = {
             "Every Ax setting: noise 0.05": self.against_ax(),
             "Where `adaptive` loses": self.losses(),
+            "The parts of `adaptive`'s lived regret: noise 0.05": self.parts(),
             "By size: mixed products, noise 0.05": self.grouped("Parameters", BY_SIZE, 1),
             "By size: scattered starts, noise 0.05": self.grouped("Parameters", SCATTERED, 1),
             "By noise: mixed products, 10 parameters": self.grouped("Noise", BY_NOISE, 2),
@@ -183,12 +195,11 @@ def with_best_answer(setting: Setting, runs: dict[Case, dict[str, Year]]) -> Ent
 
 
 def best_of(entries: list[Entry]) -> list[Entry]:
-    """The settings with the lowest lived and the lowest final regret, on the products they all ran."""
+    """The settings with the lowest lived and the lowest final regret, against adaptive's on the same products."""
     if not entries:
         return []
-    shared = set.intersection(*(set(entry.years) for entry in entries))
     winners = [
-        min(entries, key=lambda entry: sum(getattr(entry.years[case], measure) for case in shared))
+        min(entries, key=lambda entry: np.divide(*np.sum(entry.paired(measure), axis=1)))
         for measure in ("lived", "final")
     ]
     return list({entry.method: entry for entry in winners}.values())

@@ -44,7 +44,7 @@ def test_a_third_do_nothing_and_peaks_are_a_fifth_of_the_range_away():
     assert distance.mean() == pytest.approx(0.2, abs=0.02)
 
 
-@pytest.mark.parametrize("family", ["pairs", "duplicates", "drift"])
+@pytest.mark.parametrize("family", ["pairs", "duplicates", "drift", "wander"])
 def test_closed_forms_match_a_count_over_every_combination_of_buckets(family):
     product = make_product(family, 6, 0.05, 0)
     served = around_start(product)
