@@ -22,7 +22,7 @@ TURNS = np.array([0.0, 0.4, 1.5, 2.5, 4, 6, 9, 13, 19, 28, 42, 63, 120])
 _PACE_PRIORS = np.array([[0.97, 0.02, 0.01], [0.6, 0.27, 0.13], [0.15, 0.6, 0.25], [0.1, 0.3, 0.6]])
 SPEED_PRIORS = (_PACE_PRIORS / np.bincount(PACE))[:, PACE]
 """Hardly any of a program's curves slide, or some do, or most, or most of them fast."""
-SPEED_BELIEF = np.array([0.7, 0.045, 0.21, 0.045])
+SPEED_BELIEF = np.array([0.8, 0.03, 0.14, 0.03])
 
 
 def slides(ages: Floats) -> tuple[Floats, Floats]:

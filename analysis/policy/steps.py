@@ -15,8 +15,10 @@ TRIAL_DAYS, PAYBACK_DAYS = 90.0, 400.0
 """Steps are priced as if served for the first, and their lesson used for the second."""
 SILENT_PAYBACK = 3.0
 """A lesson counts this many times over until some parameter shows an effect: the start may be flat."""
-VENTURE, SILENT_VENTURE = 0.15, 0.3
-"""The furthest that a side may go past the tried range, after and before some parameter shows an effect."""
+VENTURE = 0.3
+"""The furthest that a side may go past the tried range."""
+EARLY_VENTURE = 0.1
+"""The same for each period measured, unless the program is silent. Bold probes cost less once the shapes are known."""
 GROWTH = 1.25
 """The same, as a multiple of the tried range's width, so that a cautious first step widens gradually."""
 OUTCOMES = 32
@@ -61,8 +63,8 @@ def _candidates(beliefs: Beliefs, index: int, current: float, tried: Floats) -> 
     """Lows and highs."""
     space = beliefs.situation.stations[index].space
     lowest, at, highest = space.position([tried.min(), current, tried.max()])
-    furthest = SILENT_VENTURE if beliefs.surface().silent else VENTURE
-    venture = np.clip(GROWTH * (highest - lowest), STEPS[0], furthest)
+    earned = VENTURE if beliefs.surface().silent else EARLY_VENTURE * len(beliefs.situation.measured(index))
+    venture = np.clip(min(GROWTH * (highest - lowest), earned), STEPS[0], VENTURE)
     downs, ups = np.minimum(STEPS, at - lowest + venture), np.minimum(STEPS, highest - at + venture)
     sides = np.array([space.around(current, *steps) for steps in zip(downs, ups, strict=True)])
     sides = np.clip(sides, *safe_range(beliefs, index, current))

@@ -221,6 +221,12 @@ def test_a_cautious_first_step_widens_gradually():
     assert 0.04 < served.high - served.low <= 0.141
 
 
+def test_a_side_ventures_further_as_periods_are_measured():
+    rising = period([[-0.02, 0.02]], se=0.003)
+    (early,), (later,) = resize(program(rising)), resize(program(rising, rising, rising))
+    assert 0.7 < early.high <= 0.8 < later.high
+
+
 @either
 @pytest.mark.parametrize("movable", [True, False])
 @pytest.mark.parametrize("direction", [1, -1])
