@@ -129,7 +129,7 @@ def speed(seeds: range) -> dict[str, float]:
     return figures
 
 
-CHECKS = {calibration: 30, stillness: 100, guardrail: 60, duplicates: 12, flat: 30, returns: 100, speed: 1}
+CHECKS = {calibration: 30, stillness: 100, guardrail: 200, duplicates: 12, flat: 30, returns: 100, speed: 1}
 """Each check, and how many seeds it takes."""
 
 
