@@ -68,6 +68,15 @@ class Space:
             low, high = min(round(low), current - 1), max(round(high), current + 1)
         return Served(self.clip(min(low, current)), current, self.clip(max(high, current)))
 
+    def steps(self, served: ArrayLike) -> tuple[float, float]:
+        """Down and up, as shares of the range. A side that equals `current`, as at a bound, takes the other's step.
+
+        >>> Space(0, 4).steps(Served(3, 4, 4))
+        (0.25, 0.25)
+        """
+        down, up = np.diff(self.position(served)).tolist()
+        return down or up, up or down
+
     def around(self, current: float, down: float, up: float) -> Served:
         """A station at `current` with steps given as shares of the range.
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from analysis.policy.adaptive import adaptive, resize
 from analysis.policy.beliefs import Beliefs, Change, Curve, believe
 from analysis.policy.guardrails import Forecast, GuardrailTotal, forecast
-from analysis.policy.proposal import Move, Proposal
+from analysis.policy.proposal import Move, Proposal, step_cost
 from analysis.policy.simple import simple
 from analysis.policy.situation import Evidence, Guardrail, Pairs, Situation, Station
 from analysis.policy.steps import first_steps
@@ -30,4 +30,5 @@ __all__ = [
     "first_steps",
     "forecast",
     "resize",
+    "step_cost",
 ]

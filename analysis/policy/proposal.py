@@ -44,6 +44,12 @@ class Proposal:
     beliefs: Beliefs
 
 
+def step_cost(effects: Floats) -> Floats:
+    """What the side buckets lose, over all units, given the effects of low, current and high: [3, ...]."""
+    low, current, high = effects
+    return np.asarray(((current - low) + (current - high)) / 3)
+
+
 def describe(
     beliefs: Beliefs, choice: Choice, served: Sequence[Served], reason: Callable[[int], str] | None = None
 ) -> Proposal:
@@ -57,8 +63,7 @@ def describe(
         effects = beliefs.effects(i, new)
         gain = float(effects[1].mean() + offset[i] * tilts[i] / 2)
         probability = float((effects[1] + offset[i] * (surface.damping[i] @ offset) / 2 > 0).mean())
-        low, current, high = effects.mean(axis=1) + tilts[i] * grid.places(new, i)
-        cost = float(2 * current - low - high) / 3
+        cost = float(step_cost(effects.mean(axis=1) + tilts[i] * grid.places(new, i)))
         nearby = spline_weights(grid.current[i] + np.linspace(-REACH, REACH, 5)) @ surface.curves[i].T
         importance = float(np.ptp(nearby, axis=0).mean())
         inert = float(surface.inert[i])

@@ -54,7 +54,7 @@ def _short_of_unread(situation: Situation, index: int, current: float) -> tuple[
     read = np.isfinite(last.effect[index]).any()
     if read and not (station.movable and unread_guardrail(situation, index)):
         return -np.inf, np.inf
-    space = station.space
-    down, up = np.diff(space.position([space.clip(value) for value in last.values[index]])) * (1 if read else 0.5)
-    at = space.position(current)
-    return space.value(at - (down or up)), space.value(at + (up or down))
+    space, share = station.space, 1.0 if read else 0.5
+    down, up = space.steps([space.clip(value) for value in last.values[index]])
+    at = float(space.position(current))
+    return space.value(at - share * down), space.value(at + share * up)

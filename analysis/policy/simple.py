@@ -51,8 +51,7 @@ def _latest(situation: Situation, index: int) -> tuple[Floats, Floats, Floats]:
 def _steps(station: Station, value: float, silent: bool) -> Served:
     if value == station.served.current and not silent:
         return station.served
-    down, up = np.diff(station.space.position(station.served))
-    down, up = down or up, up or down  # a side cut off by a bound takes the other's step
+    down, up = station.space.steps(station.served)
     if silent:
         down, up = (max(step, min(step * WIDEN, WIDEST)) for step in (down, up))
-    return station.space.around(value, float(down), float(up))
+    return station.space.around(value, down, up)

@@ -41,4 +41,4 @@ def pace_of(timeline: Timeline) -> Pace:
 def _less_is_better(timeline: Timeline) -> bool:
     """Going by the metric's weight, or else by its guardrail."""
     own = (one for one in timeline.program.settings.metrics if one.name == timeline.metric)
-    return any(one.weight < 0 if one.weight else one.max_rise is not None and one.max_drop is None for one in own)
+    return any((one.weight or one.unweighted_direction) < 0 for one in own)

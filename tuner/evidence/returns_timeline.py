@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from analysis.arrays import Flags, Floats
-from analysis.policy import Change, Evidence
+from analysis.policy import Change, Evidence, step_cost
 from analysis.scoring import read_move
 from tuner.clock import DAY
 from tuner.evidence.history import Measured, history
@@ -117,8 +117,7 @@ class Timeline:
         """[stretches, draws]"""
         served = np.stack([stretch.served for stretch in self.stretches], axis=1)
         effects = sum(self.beliefs.effects(place, own.ravel()) for place, own in enumerate(served))
-        low, current, high = np.reshape(effects, (len(self.stretches), 3, -1)).swapaxes(0, 1)
-        return np.asarray(((current - low) + (current - high)) / 3)
+        return step_cost(np.reshape(effects, (len(self.stretches), 3, -1)).swapaxes(0, 1))
 
     def _reading_behind(self, stretch: Stretch, place: int, before: float) -> float:
         """From the station's last reading before the move. What goes beyond its buckets counts as nothing."""

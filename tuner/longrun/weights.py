@@ -12,7 +12,7 @@ from sqlmodel import col, select
 from tuner.longrun.stations import conversions
 from tuner.programs.state import Program
 from tuner.schemas import longrun as api
-from tuner.schemas.programs import Metric, ProgramSettings
+from tuner.schemas.programs import ProgramSettings
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 
@@ -89,11 +89,7 @@ def _worth(home: Home, program: Program) -> dict[str, float]:
         learned = {one["metric"]: one["new"] for one in last["weights"]}
         given |= {name: value for name, value in last["finals"].items() if given.get(name) == learned[name]}
     usual = float(np.mean([abs(value) for value in given.values() if value] or [1.0]))
-    return {metric.name: given[metric.name] or usual * _direction(metric) for metric in finals}
-
-
-def _direction(metric: Metric) -> int:
-    return -1 if metric.max_rise is not None and metric.max_drop is None else 1
+    return {metric.name: given[metric.name] or usual * metric.unweighted_direction for metric in finals}
 
 
 def _agreement(weights: list[api.Weight], found: list[api.Conversion]) -> float:

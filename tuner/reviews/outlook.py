@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from analysis.policy import Beliefs, GuardrailTotal, Situation, forecast
+from analysis.policy import Beliefs, GuardrailTotal, Situation, forecast, step_cost
 from analysis.policy.guardrails import unread_guardrail
 from tuner.programs.state import Program
 from tuner.schemas import reviews as api
@@ -36,14 +36,14 @@ def outlook_of(beliefs: Beliefs, moves: Sequence[api.Move], blockers: Sequence[s
 def predicted(beliefs: Beliefs, today: Sequence[float], place: int, move: api.Move) -> api.Move:
     """A move that a person chose, with what it is expected to do on its own and what its steps will cost."""
     change = beliefs.change(today, [*today[:place], move.to, *today[place + 1 :]])
-    low, current, high = beliefs.effects(place, [move.low, move.to, move.high]).mean(axis=1).tolist()
+    effects = beliefs.effects(place, [move.low, move.to, move.high]).mean(axis=1)
     moved = move.to != move.from_
     unread = " It has no reading yet, so the effect is unknown." * (moved and not beliefs.situation.measured(place))
     return move.model_copy(
         update={
             "expected_gain": change.mean,
             "probability_of_gain": change.probability_of_gain * moved,
-            "step_cost": ((current - low) + (current - high)) / 3,
+            "step_cost": float(step_cost(effects)),
             "reason": move.reason + unread,
         }
     )

@@ -57,6 +57,11 @@ class Metric(Input):
     def columns(self) -> tuple[str, ...]:
         return (self.numerator, self.denominator) if self.numerator and self.denominator else (self.name,)
 
+    @property
+    def unweighted_direction(self) -> int:
+        """Which way is better when no weight says: down if only a rise is guarded, else up."""
+        return -1 if self.max_rise is not None and self.max_drop is None else 1
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.numerator is None) != (self.denominator is None):
