@@ -1,6 +1,6 @@
 """How often the stations' 95% interval holds the true return, after months of tuning on simulated summaries.
 
-    python -m benchmarks.station_returns --runs 400 --seed 6000
+    python -m benchmarks.station_returns --runs 400 --seed 7000
     python -m benchmarks.station_returns --runs 20 --seed 9000 --service
 
 Every parameter runs from 0 to 1 and has a parabola for its curve. Its slope and bend are drawn from the law under test.

@@ -296,7 +296,8 @@ def test_a_return_fades_little_with_age_and_follows_a_reversal():
     """A move of +0.2 was measured at +2% a year ago. Narrow steps since then say nothing, or show a reversal."""
     first, narrow, wide = period([[-0.02, 0.02]], age=372.0), Served(0.69, 0.7, 0.71), Served(0.5, 0.7, 0.9)
     quiet = believe(program(first, period([[-0.001, 0.001]], values=narrow))).change([0.5], [0.7])
-    assert quiet.mean == pytest.approx(0.02, abs=0.003)
+    assert quiet.mean == pytest.approx(0.02, abs=0.002)
+    assert quiet.lower > 0.01
     turned = believe(program(first, period([[0.02, -0.03]], values=wide)))
     assert turned.change([0.5], [0.7]).upper < 0
 
