@@ -6,6 +6,7 @@ from analysis.policy.adaptive import adaptive, resize
 from analysis.policy.beliefs import Beliefs, Change, Curve, believe
 from analysis.policy.guardrails import Forecast, GuardrailTotal, forecast
 from analysis.policy.proposal import Move, Proposal, step_cost
+from analysis.policy.pulls import pull_in
 from analysis.policy.simple import simple
 from analysis.policy.situation import Evidence, Guardrail, Pairs, Situation, Station
 from analysis.policy.steps import first_steps
@@ -29,6 +30,7 @@ __all__ = [
     "believe",
     "first_steps",
     "forecast",
+    "pull_in",
     "resize",
     "step_cost",
 ]
