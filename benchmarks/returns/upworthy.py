@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.returns import Prior
-from tuner.abtests.returns import fit, launches
+from tuner.abtests.returns import fit
 from tuner.abtests.table import read_tests
+from tuner.abtests.winners import launches
 from tuner.tabular import Format
 
 

@@ -107,7 +107,7 @@ def test_where_less_is_better_a_fall_is_the_gain(service):
     assert {one["launched"][0]["test"] for one in service.get("tests/rules")["rules"]} == {"1"}
     service.patch("", {"metrics": [{"name": "y", "weight": -1}]})
     found = service.get("tests/returns")
-    assert (found["naive"], "more of it is taken to be better" in found["notes"][0]) == (5, True)
+    assert (found["naive"], "More of crashes is taken to be better" in found["notes"][0]) == (5, True)
 
 
 def test_stations_are_replayed_with_the_noise_of_their_unit_rows(service):

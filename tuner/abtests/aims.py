@@ -25,12 +25,7 @@ class Aims:
 
 def aims_of(present: Sequence[str], options: api.RuleOptions, defaults: Sequence[Metric] = ()) -> Aims:
     """Weights in the options replace all of the program's, and likewise guardrails."""
-    weights, drops, rises = (
-        dict(map(assignment, said)) for said in (options.weight, options.max_drop, options.max_rise)
-    )
-    for name in (*weights, *drops, *rises):
-        if name not in present:
-            raise InvalidInput(f"There is no metric {quote(name)}. Write name=number, naming one of {listed(present)}.")
+    weights, drops, rises = (by_metric(said, present) for said in (options.weight, options.max_drop, options.max_rise))
     if min([*drops.values(), *rises.values(), 0]) < 0:
         raise InvalidInput("A guardrail is negative. Give its size: a max_drop of 0.01 allows a fall of 1%.")
     weights = weights or {one.name: one.weight for one in defaults}
@@ -43,8 +38,10 @@ def aims_of(present: Sequence[str], options: api.RuleOptions, defaults: Sequence
     if not any(weights.get(name) for name in present):
         if len(present) > 1 or options.weight:
             raise InvalidInput(f"None of {listed(present)} has a weight. Give one or more, such as {present[0]}=1.")
-        weights, wanted = {present[0]: 1.0}, {present[0]}
-        notes.append("The one metric has no weight, so more of it is taken to be better.")
+        (only,) = present
+        direction = Metric.model_construct(max_drop=drops.get(only), max_rise=rises.get(only)).unweighted_direction
+        weights, wanted = {only: float(direction)}, {only}
+        notes.append(f"The one metric has no weight, so {'more' if direction > 0 else 'less'} is taken to be better.")
     metrics = sorted(wanted & set(present), key=lambda name: (-abs(weights.get(name, 0)), name))
     if len(metrics) > MOST_METRICS:
         raise TooLarge(f"{len(metrics)} metrics have a weight or a guardrail, over {MOST_METRICS}. Name fewer.")
@@ -56,6 +53,15 @@ def aims_of(present: Sequence[str], options: api.RuleOptions, defaults: Sequence
         goal=place_of(options.goal or weighted[0], weighted, "The goal"),
     )
     return Aims(metrics, criteria, notes)
+
+
+def by_metric(said: Sequence[str], present: Sequence[str]) -> dict[str, float]:
+    """Options written `metric=number`."""
+    numbers = dict(map(assignment, said))
+    for name in numbers:
+        if name not in present:
+            raise InvalidInput(f"There is no metric {quote(name)}. Write name=number, naming one of {listed(present)}.")
+    return numbers
 
 
 def place_of(name: str, among: list[str], what: str) -> int:

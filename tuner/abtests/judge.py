@@ -12,6 +12,7 @@ from analysis.shrinkage import Posterior
 from tuner.abtests.aims import listed
 from tuner.abtests.noise import Pairs, noise_of
 from tuner.abtests.panel import Panel, panel_of
+from tuner.abtests.sample_ratio import sample_ratio_notes
 from tuner.errors import NotFound, TooLarge
 from tuner.schemas.abtests import ClassBy, JudgedArm, JudgedTests
 from tuner.tabular.spec import quote
@@ -47,6 +48,7 @@ def judge(
         for metric, figures in zip(metrics, own, strict=True)
         if figures
     ]
+    notes = [*sample_ratio_notes(frame), *notes]
     return JudgedTests(scale=panel.scale, metrics=metrics, notes=notes, total=len(arms), arms=arms)
 
 

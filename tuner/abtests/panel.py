@@ -9,10 +9,9 @@ import pandas as pd
 from analysis.arrays import Floats
 from analysis.contrasts import NEAR_ZERO, Estimates
 from analysis.returns.noise import CLEAR_OF_ZERO, arms_of
-from tuner.abtests.table import TEST
+from tuner.abtests.table import ARM, numbered_tests
 from tuner.schemas.abtests import Scale
 
-ARM = [*TEST, "arm"]
 _NUMBERS = ("effect", "se", "control_se", "units", "control_units", "control_mean")
 
 
@@ -39,7 +38,7 @@ def panel_of(frame: pd.DataFrame, metrics: Sequence[str], *, relative: bool) -> 
     cells = np.full((6, places.max() + 1, len(metrics)), np.nan)
     for column, metric in enumerate(metrics):
         chosen = (frame["metric"] == metric).to_numpy()
-        test = frame[chosen].groupby(TEST, sort=False).ngroup().to_numpy().astype(np.int64)
+        test = numbered_tests(frame[chosen])
         numbers = [frame[name][chosen].to_numpy(float, na_value=np.nan) for name in _NUMBERS]
         effect, se, _, units, control_units, control_mean = numbers
         arms = arms_of(test, *numbers, pool=True)

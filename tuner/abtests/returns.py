@@ -1,5 +1,6 @@
 """The returns of a table from `read_tests`."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from analysis import returns as model
-from analysis.arrays import Flags, Ints
 from analysis.returns import Fit, Prior, Total
 from analysis.returns.noise import arms_of
 from analysis.trend import diminishing
-from tuner.abtests.table import TEST
+from tuner.abtests.sample_ratio import sample_ratio_notes
+from tuner.abtests.table import TEST, numbered_tests
+from tuner.abtests.winners import launches, ranked_metrics
 from tuner.errors import InvalidInput, TooLarge
 from tuner.schemas.table_returns import ArmReturn, GainToDate, GainTrend, ProgramHistory, TableReturns
 from tuner.tabular.spec import quote
@@ -29,13 +31,7 @@ def fit(frame: pd.DataFrame, prior: str = DEFAULT_PRIOR) -> Fit:
         raise InvalidInput(f"There is no prior {quote(prior)}. Choose from {', '.join(Prior)}.")
     frame = of_metric(frame, None)
     columns = (frame[name].to_numpy(float, na_value=np.nan) for name in _NUMBERS)
-    return model.fit(arms_of(_test_numbers(frame), *columns, pool=prior == Prior.LEARNED), Prior(prior))
-
-
-def launches(frame: pd.DataFrame) -> Flags:
-    """The rows of one metric that were launched: as the table says, and by the winner rule where it does not."""
-    won = model.winners(_test_numbers(frame), frame["effect"].to_numpy(float), frame["se"].to_numpy(float))
-    return np.where(frame["launched"].isna(), won, frame["launched"].eq(True))
+    return model.fit(arms_of(numbered_tests(frame), *columns, pool=prior == Prior.LEARNED), Prior(prior))
 
 
 def of_metric(frame: pd.DataFrame, metric: str | None) -> pd.DataFrame:
@@ -52,13 +48,34 @@ def of_metric(frame: pd.DataFrame, metric: str | None) -> pd.DataFrame:
     return frame[frame["metric"] == metric]
 
 
-def report(frame: pd.DataFrame, prior: str = DEFAULT_PRIOR, metric: str | None = None) -> TableReturns:
-    """Each program is its own reference class with its own fit, and the top level is the sum of the programs."""
-    frame = of_metric(frame, metric).reset_index(drop=True)
+def report(
+    table: pd.DataFrame,
+    prior: str = DEFAULT_PRIOR,
+    metric: str | None = None,
+    weights: Mapping[str, float] | None = None,
+    lower_is_better: Collection[str] = (),
+) -> TableReturns:
+    """Each program is its own reference class with its own fit, and the top level is the sum of the programs.
+
+    `weights` choose the metric that decides launches, and their signs say which way is better. For a metric without
+    one, higher is better unless it is in `lower_is_better`.
+    """
+    weights = weights or {}
+    frame = of_metric(table, metric)
+    directions = {
+        name: int(np.sign(weights.get(name, 0))) or (-1 if name in lower_is_better else 1)
+        for name in ranked_metrics(table, weights)
+    }
+    metric = str(frame["metric"].iloc[0])
+    notes = [_direction_note(metric, directions[metric]), *sample_ratio_notes(table), *_notes(frame, directions)]
+    frame = frame.assign(
+        launched=launches(table, directions)[table["metric"] == metric],
+        effect=frame["effect"] * directions[metric],
+        control_mean=frame["control_mean"].astype(float) * directions[metric],
+        day=pd.to_datetime(frame["date"]),
+    ).reset_index(drop=True)
     if (count := frame["program"].nunique()) > MOST_PROGRAMS:
         raise TooLarge(f"The tests are in {count:,} programs, over the limit of {MOST_PROGRAMS}. Merge small ones.")
-    notes = _notes(frame)
-    frame = frame.assign(launched=launches(frame), day=pd.to_datetime(frame["date"]))
     days = _series_days(frame)
     programs, running, fitted = [], [], []
     for name, rows in frame.groupby("program"):
@@ -72,16 +89,13 @@ def report(frame: pd.DataFrame, prior: str = DEFAULT_PRIOR, metric: str | None =
     frame = pd.concat(fitted).sort_index()
     return TableReturns(
         **_history(frame, days, [model.add_up(totals) for totals in zip(*running, strict=True)]),
-        metric=frame["metric"].iloc[0],
+        metric=metric,
+        lower_is_better=directions[metric] < 0,
         prior=prior,
         programs=programs,
         arms=_arms(frame),
         notes=notes,
     )
-
-
-def _test_numbers(frame: pd.DataFrame) -> Ints:
-    return np.asarray(frame.groupby(TEST, sort=False).ngroup(), np.int64)
 
 
 def _series_days(frame: pd.DataFrame) -> Any:
@@ -113,11 +127,19 @@ def _arms(frame: pd.DataFrame) -> list[ArmReturn]:
     return [ArmReturn(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
 
 
-def _notes(frame: pd.DataFrame) -> list[str]:
+def _direction_note(metric: str, direction: int) -> str:
+    name = metric or "the metric"
+    if direction < 0:
+        return f"Less of {name} is better, so these figures are falls in it."
+    return f"More of {name} is taken to be better. If less is, give it a negative weight."
+
+
+def _notes(frame: pd.DataFrame, directions: Mapping[str, int]) -> list[str]:
     tests, notes = frame.drop_duplicates(TEST), []
     if unsaid := int(tests["launched"].isna().sum()):
         which = "" if unsaid == len(tests) else f" for {unsaid:,} of the tests"
-        notes.append(f"Launches are not given{which}, so a test's best arm counts if it is significantly positive.")
+        on = f" on {next(iter(directions))}" if len(directions) > 1 else ""
+        notes.append(f"Launches are not given{which}, so a test's best arm{on} counts if its gain is significant.")
     if 0 < (undated := int(tests["date"].isna().sum())) < len(tests):
         notes.append(f"Tests with no date ({undated:,}) count in the totals but not in the series or the trend.")
     sizes = tests["program"].value_counts()

@@ -13,7 +13,8 @@ from tuner.abtests.noise import Pairs, noise_of
 from tuner.abtests.panel import Panel, panel_of
 from tuner.abtests.replay import Record, replay
 from tuner.abtests.returns import FEW_TESTS, MOST_PROGRAMS
-from tuner.abtests.table import TEST
+from tuner.abtests.sample_ratio import sample_ratio_notes
+from tuner.abtests.table import TEST, numbered_tests
 from tuner.errors import InvalidInput, TooLarge
 from tuner.schemas.abtests import Launch, Replay, RuleOptions
 from tuner.schemas.programs import Metric
@@ -48,7 +49,7 @@ def replay_table(
     noise = noise_of(panel.raw, metrics, present, options.correlation, measured or {})
     correlation, shifted = noise.correlation, noise.shifted(criteria.weights)
     given = (*metrics, relative, correlation.tobytes(), shifted is None or shifted.tobytes(), *noise.notes)
-    record = keep(given, lambda: _record(panel, correlation, shifted, noise.notes))
+    record = keep(given, lambda: _record(panel, correlation, shifted, [*sample_ratio_notes(frame), *noise.notes]))
     return replay(record, combined(record.raw, criteria.weights, correlation), aims, options)
 
 
@@ -64,7 +65,7 @@ def _record(panel: Panel, correlation: Floats, shifted: Floats | None, notes: li
         raise TooLarge(f"The tests are in {len(sizes):,} programs, over {MOST_PROGRAMS}. Merge small ones.")
     if sizes.min() < FEW_TESTS:
         notes = [*notes, f"With under {FEW_TESTS} tests in a program, the correction may be too small."]
-    test = labels.groupby(TEST, sort=False).ngroup().to_numpy().astype(np.int64)
+    test = numbered_tests(labels)
     programs = [np.asarray(rows) for rows in labels.groupby("program").indices.values()]
     history = History(test, raw.estimate, panel.own[whole], panel.shared[whole], panel.size[whole].mean(1), programs)
     names = [Launch(test=name, arm=arm) for name, arm in zip(labels["test"], labels["arm"], strict=True)]

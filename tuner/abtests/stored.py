@@ -11,7 +11,9 @@ from sqlmodel import col, select
 
 from tuner import clock
 from tuner.abtests import returns
-from tuner.abtests.table import COLUMNS, plain_name, read_tests
+from tuner.abtests.names import distinct_ids, plain_name
+from tuner.abtests.table import COLUMNS, read_tests
+from tuner.abtests.winners import ranked_metrics
 from tuner.errors import Conflict, InvalidInput, NotFound, TooLarge
 from tuner.programs.records import editing
 from tuner.programs.state import Program
@@ -38,9 +40,11 @@ def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode,
                 f"The test {quote(changed[0])} is already held with other rows ({len(changed):,} such in all). "
                 "Use mode=replace to restate tests, and send all of each one's arms and metrics."
             )
+        for name in changed:
+            _require_whole(name, sent[name], held[name].rows)
         after = {name: row.rows for name, row in held.items()} | sent
         _check_together([row for rows in after.values() for row in rows])
-        _check_spelling(sent, {name: rows for name, rows in after.items() if name not in sent})
+        _check_spelling(sent, {name: rows for name, rows in after.items() if name not in sent}, added)
         now = clock.stamp()
         edit.session.add_all(TestRow(program_id=program.id, name=n, imported_at=now, rows=sent[n]) for n in added)
         for name in changed:
@@ -84,26 +88,19 @@ def returns_of(
     if frame.empty:
         return None
     metric = metric or metrics_of(frame, program)[0]
-    weight = next((one.weight for one in program.settings.metrics if one.name == metric), 0.0)
-
-    def work_out() -> TableReturns:
-        rows = returns.of_metric(tests_of(home, program), metric)
-        if weight > 0:
-            return returns.report(rows, prior)
-        note = f"{metric or 'The metric'} has no weight in the program, so more of it is taken to be better."
-        if weight < 0:
-            rows = rows.assign(effect=-rows["effect"], control_mean=-rows["control_mean"].astype(float))
-            note = f"{metric} has a negative weight, so these figures are falls in it."
-        found = returns.report(rows, prior)
-        return found.model_copy(update={"notes": [note, *found.notes]})
-
-    return remembered(home, program, ("returns", prior, metric), (weight > 0, weight < 0), work_out)
+    weights = _weights(program)
+    falling = [one.name for one in program.settings.metrics if one.unweighted_direction < 0]
+    return remembered(
+        home,
+        program,
+        ("returns", prior, metric),
+        (*weights.items(), *falling),
+        lambda: returns.report(tests_of(home, program), prior, metric, weights, falling),
+    )
 
 
 def metrics_of(frame: pd.DataFrame, program: Program) -> list[str]:
-    """The table's metrics, those with the largest weights first."""
-    weights = {metric.name: abs(metric.weight) for metric in program.settings.metrics}
-    return sorted(frame["metric"].unique().tolist(), key=lambda name: (-weights.get(name, 0), name))
+    return ranked_metrics(frame, _weights(program))
 
 
 def remembered(home: Home, program: Program, slot: Hashable, given: Hashable, make: Callable[[], T]) -> T:
@@ -114,6 +111,10 @@ def remembered(home: Home, program: Program, slot: Hashable, given: Hashable, ma
     with home.database.read() as session:
         latest = session.exec(changes).one()
     return home.remember(("tests", program.id, slot), (latest, given), make)
+
+
+def _weights(program: Program) -> dict[str, float]:
+    return {metric.name: metric.weight for metric in program.settings.metrics}
 
 
 def _by_test(frame: pd.DataFrame) -> dict[str, Rows]:
@@ -151,15 +152,26 @@ def _check_together(rows: Rows) -> None:
         raise TooLarge(f"That makes {labels:,} program labels, over {returns.MOST_PROGRAMS}. Merge small ones.")
 
 
-def _check_spelling(sent: dict[str, Rows], kept: dict[str, Rows]) -> None:
-    """As within one file: a name typed two ways would split its tests in two, and each total would miss some."""
-    for column in ("metric", "program"):
+def _require_whole(test: str, sent: Rows, held: Rows) -> None:
+    """A test's arms share a control, so they are restated together. An unnamed metric may be given its name."""
+    kept = {(row["arm"], metric) for row in sent for metric in (row["metric"], "")}
+    if lost := [row for row in held if (row["arm"], row["metric"]) not in kept]:
+        named = ", ".join(quote(row["arm"]) + (row["metric"] and f" on {row['metric']}") for row in lost[:10])
+        raise Conflict(
+            f"Replacing the test {quote(test)} would drop {len(lost):,} of its {len(held):,} rows: {named}. "
+            "Send all of its arms and metrics or, to drop some, delete the test and import it again."
+        )
+
+
+def _check_spelling(sent: dict[str, Rows], kept: dict[str, Rows], added: list[str]) -> None:
+    """As within one file: a test typed two ways would count twice, and a label would split its tests in two."""
+    for column in ("metric", "program", "test"):
         new, old = ({row[column] for rows in tests.values() for row in rows} for tests in (sent, kept))
         held = {plain_name(name): name for name in old}
-        for name in sorted(new - old):
-            if other := held.get(plain_name(name)):
+        for name in added if column == "test" else sorted(new - old):
+            if (other := held.get(plain_name(name))) and not (column == "test" and distinct_ids(name, other)):
                 raise InvalidInput(
-                    f"The {column} {quote(name)} looks like {quote(other)}, which held tests have. "
+                    f"The {column} {quote(name)} looks like {quote(other)}, which is already held. "
                     "Spell them alike, or clearly apart."
                 )
 

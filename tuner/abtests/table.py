@@ -21,6 +21,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analysis.arrays import Ints
+from tuner.abtests.names import distinct_ids, plain_name
 from tuner.errors import InvalidInput, TooLarge
 from tuner.tabular import Column, Format, Kind, Limits, read_table
 from tuner.tabular.spec import fold, quote
@@ -30,9 +32,11 @@ COLUMNS = [
     *("effect", "se", "control_se", "units", "control_units", "control_mean"),
 ]
 TEST = ["program", "test"]
+ARM = [*TEST, "arm"]
 READING = [*TEST, "metric"]
 MOST_ROWS = 1_000_000
 LARGEST, SMALLEST = 1e30, 1e-30
+FEW_UNITS = 30  # in an arm; with fewer, its own sd can be far too small by luck
 
 _MEANS, _EFFECTS = ["control", "units", "mean", "sd"], ["effect", "se"]
 _NUMBERS = ["units", "control_units", "mean", "sd", "effect", "se"]
@@ -104,9 +108,9 @@ def read_tests(path: Path, format: Format) -> pd.DataFrame:
     return frame
 
 
-def plain_name(text: str) -> str:
-    """Equal for two spellings of one name."""
-    return fold(text).rstrip(".")
+def numbered_tests(frame: pd.DataFrame) -> Ints:
+    """Each row's test, numbered from 0 in the table's order."""
+    return np.asarray(frame.groupby(TEST, sort=False).ngroup(), np.int64)
 
 
 def _check_labels(rows: _Rows, says_launched: bool) -> None:
@@ -130,7 +134,7 @@ def _check_labels(rows: _Rows, says_launched: bool) -> None:
     frame["group"] = frame["group"].astype("str").fillna("")
     frame["control"] = frame["control"].eq(True)
     if says_launched:
-        rows.agree("launched", [*TEST, "arm"], "an arm's rows")
+        rows.agree("launched", ARM, "an arm's rows")
         frame["launched"] = frame["launched"].eq(True)
         rows.refuse(
             frame["launched"] & frame["control"],
@@ -150,7 +154,8 @@ def _check_spelling(rows: _Rows) -> None:
         first = frame[name].groupby(keys).transform("first")
         suspect = frame[name] != first
         if name == "test":  # ids may differ only in case; such tests repeat each other's arm names
-            suspect &= ~frame.assign(test=folded).duplicated([*READING, "arm"]).groupby(keys).transform("any")
+            repeats = frame.assign(test=folded).duplicated([*READING, "arm"]).groupby(keys).transform("any")
+            suspect &= ~(repeats & np.array(list(map(distinct_ids, frame[name], first))))
         if suspect.any():
             both = " and ".join(quote(names[suspect].iloc[0]) for names in (frame[name], first))
             rows.refuse(suspect, f"{both} look like one {name}. Spell them alike, or clearly apart.")
@@ -171,6 +176,7 @@ def _check_numbers(rows: _Rows) -> None:
 
 def _from_means(rows: _Rows) -> pd.DataFrame:
     frame = rows.frame
+    frame["sd"] = frame["sd"].mask(frame["sd"].isna() & (frame["units"] < 2), 0.0)
     rows.require(_MEANS)
     rows.refuse(frame["sd"] < 0, "sd is negative. Give the standard deviation of the metric over the arm's units.")
     control, reading = frame["control"], frame.groupby(READING, sort=False).ngroup()
@@ -182,13 +188,21 @@ def _from_means(rows: _Rows) -> pd.DataFrame:
         ~(frame["sd"] > 0).groupby(frame["metric"]).transform("any"),
         "sd is 0 here and in every other row of the metric. Give the standard deviation over each arm's units.",
     )
-    frame["own_se"] = frame["sd"] / np.sqrt(frame["units"])
+    frame["own_se"] = _trusted_sd(frame, reading) / np.sqrt(frame["units"])
     controls_row = np.flatnonzero(control)[np.argsort(reading[control].to_numpy())][reading]
     for ours, theirs in (("control_se", "own_se"), ("control_units", "units"), ("control_mean", "mean")):
         frame[ours] = frame[theirs].to_numpy()[controls_row]
     frame["effect"] = frame["mean"] - frame["control_mean"]
     frame["se"] = np.hypot(frame["own_se"], frame["control_se"])
     return frame[~control]
+
+
+def _trusted_sd(frame: pd.DataFrame, reading: "pd.Series[int]") -> "pd.Series[float]":
+    """An arm of few units takes at least the sd pooled over its test."""
+    freedom = frame["units"] - 1
+    squares, total = (values.groupby(reading).transform("sum") for values in (freedom * frame["sd"] ** 2, freedom))
+    pooled = (squares / total) ** 0.5
+    return frame["sd"].mask((frame["units"] < FEW_UNITS) & (pooled > frame["sd"]), pooled)
 
 
 def _from_effects(rows: _Rows) -> pd.DataFrame:

@@ -25,12 +25,24 @@ def returns(
         Literal["learned", "gaussian", "student"], typer.Option(help="The shape of the true effects.")
     ] = "learned",
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="Which metric, if there are several.")] = None,
+    lower_is_better: Annotated[
+        bool, typer.Option("--lower-is-better", help="Count falls as gains, in metrics that have no weight.")
+    ] = False,
+    weight: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="METRIC=W", help="The heaviest decides launches; negative if lower is better. Repeatable."
+        ),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Add up what a file of A/B tests really gained, without the winner's curse."""
+    from tuner.abtests.aims import by_metric
     from tuner.abtests.returns import report
 
-    found = report(read_table(file, "`tuner earned` or `tuner tests returns`"), prior, metric)
+    table = read_table(file, "`tuner earned` or `tuner tests returns`")
+    present = table["metric"].unique().tolist()
+    found = report(table, prior, metric, by_metric(weight or (), present), present if lower_is_better else ())
     return output.as_json(found) if json else print_returns(found)
 
 

@@ -53,6 +53,8 @@ class TableReturns(History):
     """The sum over programs, each of which has its own fit."""
 
     metric: str
+    lower_is_better: bool
+    """If so, every effect and gain is a fall in the metric."""
     prior: str
     programs: list[ProgramHistory]
     arms: list[ArmReturn]

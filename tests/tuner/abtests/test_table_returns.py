@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from tuner.abtests.returns import fit, launches, report
+from tuner.abtests.returns import fit, report
 from tuner.abtests.table import read_tests
+from tuner.abtests.winners import launches
 from tuner.cli.table_returns import commands
 from tuner.errors import InvalidInput
 from tuner.tabular import Format
@@ -45,6 +46,8 @@ def test_both_forms_give_the_same_rows(read):
         ([MEANS + ",launched", "t,a,true,9,1,1,yes", "t,b,false,9,1,1,no"], "Line 2.*control is marked as launched"),
         ([EFFECTS, "t,a,1,1", "t,a,2,1"], "Line 3.*appears twice"),
         ([EFFECTS, "Cart,a,1,1", "cart,b,2,1"], "Line 3.*look like one test"),
+        ([EFFECTS, "Search box,b,1,1", "search\u00a0box,b,1,1"], "Line 3.*look like one test"),
+        ([MEANS, "t,a,true,9,1,1", "t,b,false,2,1,"], "Line 3.*sd is blank"),
         ([EFFECTS + ",program", "t,a,1,1,Web", "u,a,2,1,web."], "Line 3.*look like one program"),
         ([EFFECTS, "t,1,1,1", "Total,1,1,1"], "Line 3.*sum of the rows"),
         ([EFFECTS, "t,a,1,0"], "Line 2.*se is not above 0"),
