@@ -119,7 +119,7 @@ def test_nothing_is_overwritten_and_a_failed_backup_leaves_no_file(small, tmp_pa
     with pytest.raises(Unavailable, match="No such file"):
         backup.back_up(small, tmp_path / "absent/saved.zip")
     (path,) = (small.home / "data").iterdir()
-    for damage, reason in ((lambda: path.write_bytes(b"PAR1"), "not a whole"), (path.unlink, "missing")):
+    for damage, reason in ((lambda: path.write_bytes(b"PAR1"), "damaged"), (path.unlink, "missing")):
         damage()
         with pytest.raises(Conflict, match=f"{path.name} is {reason}"):
             backup.back_up(small, tmp_path / "second.zip")

@@ -39,7 +39,8 @@ def aims_of(present: Sequence[str], options: api.RuleOptions, defaults: Sequence
         if len(present) > 1 or options.weight:
             raise InvalidInput(f"None of {listed(present)} has a weight. Give one or more, such as {present[0]}=1.")
         (only,) = present
-        direction = Metric.model_construct(max_drop=drops.get(only), max_rise=rises.get(only)).unweighted_direction
+        guarded = Metric.model_construct(name=only, max_drop=drops.get(only), max_rise=rises.get(only))
+        direction = guarded.unweighted_direction
         weights, wanted = {only: float(direction)}, {only}
         notes.append(f"The one metric has no weight, so {'more' if direction > 0 else 'less'} is taken to be better.")
     metrics = sorted(wanted & set(present), key=lambda name: (-abs(weights.get(name, 0)), name))

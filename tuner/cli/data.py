@@ -47,6 +47,8 @@ def send(
             )
     if json:
         return output.as_json(done)
+    for note in done.notes:
+        output.say(note)
     span = done.first_date if done.first_date == done.last_date else f"{done.first_date} to {done.last_date}"
     if not done.changed:
         return output.say(f"These {done.rows:,} rows for {span} were already held. Nothing changed.")
@@ -55,15 +57,25 @@ def send(
 
 
 @days.command("list")
-def list_(program: Program, json: Json = False) -> None:
+def list_(
+    program: Program,
+    verify: Annotated[bool, typer.Option("--verify", help="Read every stored row, to find any damage.")] = False,
+    json: Json = False,
+) -> None:
     """List the days that have data."""
     from tuner.schemas.data import DataDays
 
-    found = connect().read(DataDays, program, "days")
+    found = connect().read(DataDays, program, "days", verify=verify)
     if json:
         return output.as_json(found)
     rows = [
-        (one.date, one.period or "baseline", one.source, f"{one.rows:,}", "excluded" if one.excluded else "")
+        (
+            one.date,
+            one.period or "baseline",
+            one.source,
+            f"{one.rows:,}",
+            "damaged: send it again" if one.damaged else "excluded" if one.excluded else "",
+        )
         for one in found.days
     ]
     return output.table(["Date", ">Period", "Source", ">Rows", ""], rows, "No data yet. Upload some with `tuner send`.")

@@ -131,8 +131,8 @@ class Client(Erasure, Reducing, LongRun, Webhooks, Forecasts, ABTests, Judging, 
     ) -> data.Upload:
         return uploads.send(self, program, "summaries", rows, mode, wait, progress)
 
-    def days(self, program: str) -> pd.DataFrame:
-        found = self.read(data.DataDays, program, "days")
+    def days(self, program: str, *, verify: bool = False) -> pd.DataFrame:
+        found = self.read(data.DataDays, program, "days", verify=verify)
         return as_frame(data.DataDay, found.days, found)
 
     def exclude_day(self, program: str, day: Day, note: str = "") -> data.DataDays:

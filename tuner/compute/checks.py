@@ -14,7 +14,7 @@ from tuner.compute.plan import Rules
 from tuner.compute.rows import KEY, LARGEST_VALUE, row_columns, split_days
 from tuner.errors import InvalidInput
 from tuner.schemas.programs import BUCKET_PREFIX
-from tuner.tabular import Format, Limits, read_batches
+from tuner.tabular import HOUR, Format, Limits, read_batches
 
 MAIN = ""  # the stream of everything that does not lag
 EARLIEST = date(1970, 1, 1)
@@ -40,7 +40,8 @@ def read_streams(
             for name in lagging:
                 if day <= rules.ripe_through[name] and rows[name].null_count < rows.num_rows:
                     filled[day, name] += rows.num_rows - rows[name].null_count
-                    yield day, name, rows.select(["unit_id", name, KEY]).filter(pc.is_valid(rows[name]))
+                    kept = [one for one in ("unit_id", name, HOUR, KEY) if one in rows.column_names]
+                    yield day, name, rows.select(kept).filter(pc.is_valid(rows[name]))
     require_filled(filled, counts)
 
 
@@ -73,11 +74,14 @@ def _checked_batches(
     """Also says whether the file has more than lagging columns."""
     columns = row_columns(rules.columns, rules.segments, rules.parameters, rules.ripe_through)
     columns = [replace(column, required=False) if column.name in given else column for column in columns]
+    columns = [replace(column, with_hour=column.name == "date") for column in columns]
     prompt = [name for name in rules.columns if name not in rules.ripe_through]
     for batch in read_batches(path, format, columns, timezone=rules.timezone, limits=limits):
         for name in sorted(given.keys() - set(batch.column_names)):
             value = pa.scalar(given[name], pa.date32() if name == "date" else pa.string())
             batch = batch.append_column(name, pa.repeat(value, len(batch)))
+        if HOUR in batch.column_names and batch[HOUR].null_count == len(batch):
+            batch = batch.drop_columns(HOUR)
         found = set(batch.column_names)
         with_main = not prompt or not found.isdisjoint(prompt) or found.isdisjoint(rules.ripe_through)
         if with_main and (missing := [name for name in (*prompt, *rules.segments) if name not in found]):

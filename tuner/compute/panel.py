@@ -17,7 +17,7 @@ from allocation import bulk
 from allocation.hashing import holdback_slots
 from analysis.arrays import Codes, Flags, Floats, Ints
 from tuner.compute.plan import Plan
-from tuner.compute.rows import HELD_BACK, KEY, SEEN, UNKNOWN, Keys, bucket_codes, ids_of, text_keys
+from tuner.compute.rows import HELD_BACK, KEY, SEEN, SEVERAL, UNKNOWN, Keys, bucket_codes, ids_of, text_keys
 from tuner.schemas.programs import ACTIVE_DAYS
 
 
@@ -25,7 +25,7 @@ from tuner.schemas.programs import ACTIVE_DAYS
 class Panel:
     keys: Keys
     buckets: Codes
-    """[n, P]. With logged assignment, UNKNOWN until a row of the period tells."""
+    """[n, P]. With logged assignment, UNKNOWN until a day of the period tells, and SEVERAL if its rows disagree."""
     held_back: Flags
     non_ascii: Flags
     levels: Keys
@@ -104,19 +104,21 @@ class Panel:
             if segment in rows.column_names:
                 levels = text_keys(rows[segment])
                 told = np.flatnonzero((levels != 0) & (before_salt | (held[places] == 0)))
-                told = told[_first_of_each(places[told])]
+                # Of several on one day, the one with the smallest key, so that the order of rows does not matter.
                 held[places[told]] = levels[told]
+                np.minimum.at(held, places[told], levels[told])
 
-    def note_buckets(self, plan: Plan, rows: pa.Table, places: Ints) -> Floats:
+    def note_buckets(self, plan: Plan, rows: pa.Table, places: Ints, running: list[bool]) -> Floats:
         """Take logged buckets for units that have none. Gives [P, 2]: rows with a bucket, and those that differ."""
         checks = np.zeros((len(plan.stations), 2))
-        for held, check, station in zip(self.buckets.T, checks, plan.stations, strict=True):
+        for held, check, station, runs in zip(self.buckets.T, checks, plan.stations, running, strict=True):
             if (logged := bucket_codes(rows, station.parameter)) is None:
                 continue
             if plan.logged:
                 told = np.flatnonzero((logged != UNKNOWN) & (held[places] == UNKNOWN))
-                told = told[_first_of_each(places[told])]
                 held[places[told]] = logged[told]
+                # A pause moves units between buckets, which is no reason to leave them out of other stations.
+                held[places[told][held[places[told]] != logged[told]]] = SEVERAL if runs else UNKNOWN
                 self.held_back |= held == HELD_BACK
             compared = (logged != UNKNOWN) & ~self.held_back[places]
             check[:] = compared.sum(), (compared & (logged != held[places])).sum()
@@ -124,7 +126,11 @@ class Panel:
 
     def members(self, plan: Plan) -> Flags:
         """The units that take part in the stations."""
-        return ~self.held_back & (self.buckets != UNKNOWN).any(axis=1) if plan.logged else ~self.held_back
+        if not plan.logged:
+            return ~self.held_back
+        return np.asarray(
+            ~self.held_back & (self.buckets != UNKNOWN).any(axis=1) & (self.buckets != SEVERAL).all(axis=1)
+        )
 
 
 def counted_totals(plan: Plan, rows: pa.Table) -> list[bool]:

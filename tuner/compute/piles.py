@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 
 from allocation import bulk
 from tuner.compute.plan import MOST_LEVELS, OTHER_LEVEL, Plan
-from tuner.compute.rows import KEY, UNKNOWN, text_keys
+from tuner.compute.rows import KEY, UNKNOWN, Keys, text_keys
 from tuner.compute.sketch import distinct_units, merge_sketches, sketch_of
+from tuner.tabular import HOUR
 
 LEVELS_COUNTED = 60
+FEWEST_REPEATS = 20  # rows that show a copy; fewer may be people doing the same thing again
 NUMBERS_IN_A_PARTITION = 24_000_000  # of a panel, which keeps the reducer's peak near 1 GB
 _SECOND_HALF = np.uint64(2**32 - 1)
 
@@ -36,7 +38,7 @@ class Pile:
 
     @classmethod
     def of(cls, rows: pa.Table, segments: Iterable[str]) -> Self:
-        columns = [name for name in rows.column_names if name not in (KEY, "unit_id")]
+        columns = _value_columns(rows)
         levels = {}
         for segment in set(segments) & set(columns):
             found = pc.value_counts(rows[segment].drop_null())
@@ -44,7 +46,7 @@ class Pile:
             levels[segment] = {one["values"]: one["counts"] for one in found.to_pylist()}
         # A sketch outlives erasure and pruning, so it must not hold a whole key.
         sketch = sketch_of(rows[KEY].to_numpy() | _SECOND_HALF)
-        return cls(rows.num_rows, _fingerprint(rows, columns), columns, levels, sketch)
+        return cls(rows.num_rows, fingerprint_of(rows), columns, levels, sketch)
 
     def add(self, other: "Pile") -> None:
         self.rows += other.rows
@@ -76,8 +78,13 @@ def with_commonest_levels(plan: Plan, piles: Sequence[Described]) -> Plan:
     return plan.model_copy(update={"segments": levels})
 
 
-def _fingerprint(rows: pa.Table, names: list[str]) -> str:
-    """A sum of row hashes, so order does not matter. A blank is the same as an absent column."""
+def fingerprint_of(rows: pa.Table, names: list[str] | None = None) -> str:
+    """A sum of row hashes, so order does not matter. By default it is of every value but the hour."""
+    return f"{row_hashes(rows, _value_columns(rows) if names is None else names).sum():x}"
+
+
+def row_hashes(rows: pa.Table, names: list[str]) -> Keys:
+    """Of each row's unit and these columns. A blank is the same as an absent column."""
     state = rows[KEY].to_numpy().copy()
     for name, salt in zip(names, bulk.keys(bulk.Ids.of(names)), strict=True):
         if rows[name].type == pa.string():
@@ -87,6 +94,10 @@ def _fingerprint(rows: pa.Table, names: list[str]) -> str:
             bits = rows[name].to_numpy().astype(np.uint64)
             told = bits != UNKNOWN
         else:
-            bits, told = rows[name].to_numpy().view(np.uint64), np.True_
+            bits, told = rows[name].cast(pa.float64()).to_numpy().view(np.uint64), np.True_
         state += bulk.scramble(bits ^ salt) * told
-    return f"{bulk.scramble(state).sum():x}"
+    return bulk.scramble(state)
+
+
+def _value_columns(rows: pa.Table) -> list[str]:
+    return [name for name in rows.column_names if name not in (KEY, HOUR, "unit_id")]

@@ -117,7 +117,7 @@ def _add_day(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> tuple[Day, 
     seen = deepcopy(panel) if excluded else panel  # an excluded day is plotted, and leaves no trace
     places = seen.admit(plan, rows)
     seen.note_levels(plan, rows, places, before_salt=False)
-    checks = seen.note_buckets(plan, rows, places)
+    checks = seen.note_buckets(plan, rows, places, plan.running_on(day))
     totals = seen.day_totals(plan, rows, places)
     seen.totals += totals
     # One pass serves the day alone, the window so far, and its halves.

@@ -15,10 +15,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from analysis.moments import Moments
+from tuner.clock import DAY
 from tuner.compute import wire
 from tuner.compute.checks import MAIN, read_streams, require_filled
+from tuner.compute.hours import Hours, ambiguous_midnight, hours_of, lone_midnight, times_in
 from tuner.compute.panel import Panel
-from tuner.compute.piles import Pile, partitions_for, with_commonest_levels
+from tuner.compute.piles import FEWEST_REPEATS, Pile, partitions_for, with_commonest_levels
 from tuner.compute.plan import FORMAT, Manifest, Order, Plan, ReducedPart
 from tuner.compute.reduce import Reduction, reduce_partition
 from tuner.compute.rows import read_day, write_rows
@@ -34,6 +36,15 @@ FEWEST_UNITS_IN_A_LEVEL = 30
 _ANY_SIZE = Limits(size=sys.maxsize)  # these are the team's own files, on its own machines
 
 
+@dataclass(frozen=True)
+class FileSummary:
+    path: str
+    rows: int
+    fingerprints: frozenset[tuple[date, str, str]]
+    """With the date and stream of each."""
+    hours: dict[date, Hours]
+
+
 @dataclass
 class Survey:
     """What the first pass learns."""
@@ -41,11 +52,13 @@ class Survey:
     piles: dict[tuple[date, str], Pile] = field(default_factory=dict)
     filled: Counter[tuple[date, str]] = field(default_factory=Counter)
     """The rows that have a lagging column beside their main ones."""
+    files: list[FileSummary] = field(default_factory=list)
 
     def merge(self, other: "Survey") -> "Survey":
         for key, pile in other.piles.items():
             self.piles.setdefault(key, Pile()).add(pile)
         self.filled.update(other.filled)
+        self.files += other.files
         return self
 
     def settle(self, order: Order) -> tuple[Plan, int]:
@@ -53,6 +66,8 @@ class Survey:
         plan = order.plan
         counts = {day: pile.rows for (day, stream), pile in self.piles.items() if stream == MAIN}
         require_filled(self.filled, counts)
+        _require_no_copies(self.files)
+        _require_clear_midnights(self.files, plan.timezone)
         if not (days := sum(day >= plan.starts_on for day in counts)):
             raise InvalidInput(
                 f"The files have no rows for period {plan.period}, which runs from {plan.starts_on} to "
@@ -62,6 +77,24 @@ class Survey:
         plan = with_commonest_levels(plan, piles)
         wire.blank(plan, days)
         return plan, partitions_for(plan, piles)
+
+
+def _require_no_copies(files: Sequence[FileSummary]) -> None:
+    first: dict[object, str] = {}
+    for file in files:
+        times = frozenset((day, hour) for day, hours in file.hours.items() for hour in hours)
+        if (
+            file.rows >= FEWEST_REPEATS
+            and (other := first.setdefault((file.fingerprints, times), file.path)) != file.path
+        ):
+            raise InvalidInput(f"{file.path} has the same rows as {other}, and they would count twice. Remove one.")
+
+
+def _require_clear_midnights(files: Sequence[FileSummary], timezone: str) -> None:
+    timed = {day for file in files for day, hours in file.hours.items() if times_in(hours)}
+    for file in files:
+        if (midnight := lone_midnight(file.hours)) and timed & {midnight[0] - DAY, midnight[0]}:
+            raise InvalidInput(f"{file.path}: {ambiguous_midnight(*midnight, timezone)}")
 
 
 def reduce_here(order: Order, files: Sequence[SourceFile]) -> tuple[Manifest, Reduction]:
@@ -76,11 +109,13 @@ def reduce_here(order: Order, files: Sequence[SourceFile]) -> tuple[Manifest, Re
 def read_pieces(order: Order, file: SourceFile, survey: Survey) -> Iterator[Piece]:
     """The rows of one file that the period needs. The file enters the survey once it is read to its end."""
     plan, found = order.plan, Survey()
+    hours: dict[date, Hours] = defaultdict(Counter)
     erased = _erased(order.tombstones, plan.holdback_salt)
     try:
         with file.on_disk() as path:
             format = Format.of_path(path)
             for day, stream, rows in read_streams(order.rules, path, format, Counter(), _ANY_SIZE, file.given):
+                hours[day] += hours_of(rows)
                 if plan.baseline_from <= day <= (plan.ends_on or day) and len(rows := erased.removed_from(rows)):
                     found.piles.setdefault((day, stream), Pile()).add(Pile.of(rows, plan.segments))
                     yield day, stream, rows
@@ -88,6 +123,8 @@ def read_pieces(order: Order, file: SourceFile, survey: Survey) -> Iterator[Piec
         if not str(error).startswith("The file has no data rows"):  # a job writes such a file for an idle task
             raise type(error)(f"{file.path}: {error}") from None
     found.filled.update({key: pile.rows for key, pile in found.piles.items() if (key[0], MAIN) in found.piles})
+    fingerprints = frozenset((*key, pile.fingerprint) for key, pile in found.piles.items())
+    found.files.append(FileSummary(file.path, sum(pile.rows for pile in found.piles.values()), fingerprints, hours))
     survey.merge(found)
 
 

@@ -1,6 +1,7 @@
 """Unit rows as they are stored and reduced: typed, keyed, and sorted by key within a day."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from allocation import bulk
 from allocation.hashing import BUCKETS
 from allocation.lineup import HOLDBACK
+from tuner.errors import Conflict
 from tuner.schemas.programs import BUCKET_PREFIX
 from tuner.tabular import Column, Kind
 
@@ -21,9 +23,26 @@ Keys = NDArray[np.uint64]
 KEY = "_key"
 SEEN = "_seen"  # False on a row that only brings a lagging column, and so shows no activity
 LABELS = (*BUCKETS, HOLDBACK)
-HELD_BACK, UNKNOWN = 3, 4  # bucket codes beyond low, current and high
+HELD_BACK, UNKNOWN, SEVERAL = 3, 4, 5  # bucket codes beyond low, current and high
 ROW_GROUP = 65_536
 LARGEST_VALUE = 1e100  # squares and their sums must stay finite
+
+
+class UnreadableFile(Conflict):
+    def __init__(self, path: Path, missing: bool) -> None:
+        self.path, self.fault = path, f"{path} is {'missing' if missing else 'damaged'}"
+        super().__init__(f"{self.fault}. Find its day with `tuner days list --verify`, and send that again.")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Around any use of a stored file. What damage raises depends on where it is."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (OSError, pa.ArrowException, ValueError, LookupError, AttributeError) as error:
+        raise UnreadableFile(path, isinstance(error, FileNotFoundError)) from error
 
 
 def row_columns(
@@ -91,7 +110,14 @@ def write_rows(table: pa.Table, path: Path) -> None:
         compression="lz4",
         use_dictionary=repetitive,
         write_statistics=[KEY],
+        write_page_checksum=True,
     )
+
+
+def read_columns(path: Path, names: list[str] | None = None) -> pa.Table:
+    """Those of them that a stored file has; by default all."""
+    with _opened(path) as file:
+        return file.read(names, use_threads=False)
 
 
 def read_rows(paths: Sequence[Path], partition: int = 0, partitions: int = 1) -> pa.Table:
@@ -99,12 +125,12 @@ def read_rows(paths: Sequence[Path], partition: int = 0, partitions: int = 1) ->
     low, high = partition * 2**64 // partitions, (partition + 1) * 2**64 // partitions - 1
     pieces = []
     for path in paths:
-        with pq.ParquetFile(path) as file:
+        with _opened(path) as file:
             column = file.schema_arrow.get_field_index(KEY)
             spans = (file.metadata.row_group(g).column(column).statistics for g in range(file.num_row_groups))
             wanted = [group for group, span in enumerate(spans) if span.max >= low and span.min <= high]
             table = file.read_row_groups(wanted, use_threads=False)
-        keys = table[KEY].to_numpy()
+            keys = table[KEY].to_numpy()
         first = keys.searchsorted(np.uint64(low))
         pieces.append(table.slice(first, keys.searchsorted(np.uint64(high), side="right") - first))
     if len(pieces) == 1:
@@ -139,3 +165,9 @@ def sorted_by_key(table: pa.Table) -> pa.Table:
 def bucket_codes(rows: pa.Table, parameter: str) -> NDArray[np.uint8] | None:
     name = BUCKET_PREFIX + parameter
     return rows[name].fill_null(UNKNOWN).to_numpy() if name in rows.column_names else None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+        yield file

@@ -117,11 +117,14 @@ def _buckets(program: Program, measured: Measured) -> Iterator[Alert]:
         yield Alert(kind="non_ascii_ids", message=message)
     if window.checks is None:
         return
-    for station in np.flatnonzero(measured.other_buckets):
+    for station in np.flatnonzero(measured.other_buckets if measured.hashed else window.checks[..., 1].sum(axis=0)):
         name, (rows, wrong) = measured.parameters[station], window.checks[:, station].sum(axis=0)
         share = f"{wrong:,.0f} of {rows:,.0f} rows"
         if program.settings.assignment == "logged":
-            message = f"{share} put a unit in a second bucket of {name}. Each unit keeps its first."
+            message = (
+                f"{share} put a unit in a second bucket of {name}. Each unit keeps its first day's, "
+                "and is left out if it had several that day."
+            )
             yield Alert(kind="bucket_switch", parameter=name, message=message)
         else:
             message = (

@@ -6,13 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
 from sqlalchemy import func
 from sqlmodel import Session, col, select
 
 from allocation import bulk
 from tuner.compute.piles import Pile
-from tuner.compute.rows import KEY, ids_of, read_rows, write_rows
+from tuner.compute.rows import KEY, ids_of, read_columns, read_rows, write_rows
 from tuner.compute.tombstones import TOMBSTONE, Erased, tombstones_of
 from tuner.errors import NotFound, TooLarge
 from tuner.ingest import parts as shared
@@ -92,7 +91,7 @@ def finish_erasures(home: Home, program: Program) -> None:
 def _rewrite(home: Home, program: Program, erasure: ErasureRow, erased: Erased, part: PartRow) -> bool:
     """Make a part what an upload without those units would have been. Fails if another writer changed it first."""
     paths = home.files.paths(part.files)
-    if not any(erased.among(pq.ParquetFile(path).read([KEY], False)[KEY].to_numpy()).any() for path in paths):
+    if not any(erased.among(read_columns(path, [KEY])[KEY].to_numpy()).any() for path in paths):
         return True
     pile, written = Pile(), []
     for path in paths:

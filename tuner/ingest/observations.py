@@ -2,21 +2,25 @@
 
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import date
 from itertools import chain
 from pathlib import Path
-from typing import Literal
 
+from sqlmodel import Session
+
+from tuner.clock import DAY
 from tuner.compute.checks import MAIN, read_streams
-from tuner.compute.piles import Pile, sum_of
+from tuner.compute.hours import Hours, ambiguous_midnight, hours_of, lone_midnight
+from tuner.compute.piles import Pile
 from tuner.compute.plan import Rules
 from tuner.compute.rows import write_rows
 from tuner.compute.tombstones import Erased
-from tuner.errors import Conflict, Unavailable
+from tuner.errors import Conflict, InvalidInput, Unavailable
 from tuner.ingest import lagging
 from tuner.ingest import parts as shared
 from tuner.ingest.erasure import count_erasures, tombstones
+from tuner.ingest.resending import Mode, Outcome, outcome_of, span_of, stored_hours
 from tuner.programs.records import Edit, editing
 from tuner.programs.state import Program
 from tuner.schemas.data import Upload
@@ -25,11 +29,21 @@ from tuner.store.home import Home
 from tuner.store.tables import PartRow
 from tuner.tabular import Format, Limits
 
-Mode = Literal["new", "replace", "append"]
-Sent = dict[tuple[date, str], PartRow]
-"""By date and stream. A part has no rows if all of them are of erased units."""
+Key = tuple[date, str]
+"""A date and a stream."""
+Held = dict[Key, list[PartRow]]
 SOURCE = shared.ROWS
 MOST_TRIES = 5
+
+
+@dataclass(frozen=True)
+class _Staged:
+    parts: dict[Key, PartRow]
+    """A part has no rows if all of them are of erased units."""
+    counts: Counter[date]
+    hours: dict[date, Hours]
+    left_out: int
+    """Rows of erased units."""
 
 
 def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode, actor: str) -> Upload:
@@ -39,15 +53,23 @@ def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode,
             erasures = count_erasures(session, program)
             erased = Erased(tombstones(session, program), program.holdback_salt)
         with shared.staging() as written:
-            sent, counts, left_out = _stage(home, program, path, format, erased, written)
+            staged = _stage(home, program, path, format, erased, written)
             with suppress(FileNotFoundError):
                 make_durable(written)
+            # Comparing with held rows reads files, so it is done under the lock only if another write came first.
+            dates = min(staged.counts) - DAY, max(staged.counts)
+            with home.database.read() as session:
+                seen = _held(session, program, *dates)
+            notes, outcomes = _midnight_notes(home, program, staged, seen, mode), _outcomes(home, staged, seen, mode)
             with editing(home, program.name, actor) as edit:
+                held = _held(edit.session, program, *dates)
+                if _listing(held) != _listing(seen):
+                    outcomes = _outcomes(home, staged, held, mode)
                 sound = count_erasures(edit.session, program) == erasures and all(map(Path.exists, written))
-                answer, unneeded = _commit(home, edit, sent, counts, mode) if sound else (None, written)
-        shared.discard(unneeded)
+                answer = _commit(home, edit, staged, held, outcomes) if sound else None
+                unused = [staged.parts[key] for key, one in outcomes.items() if not (answer and one.stores)]
+        shared.discard(home.files.paths(name for part in unused for name in part.files))
         if answer:
-            notes = [f"{left_out:,} rows of erased units were left out."] if left_out else []
             return answer.model_copy(update={"notes": answer.notes + notes})
     raise Unavailable("Erasures kept overtaking this upload, and nothing was stored. Send it again once they are over.")
 
@@ -71,15 +93,14 @@ def rules_of(program: Program) -> Rules:
     )
 
 
-def _stage(
-    home: Home, program: Program, path: Path, format: Format, erased: Erased, written: list[Path]
-) -> tuple[Sent, Counter[date], int]:
-    """Also counts the file's rows by date, and those of erased units."""
+def _stage(home: Home, program: Program, path: Path, format: Format, erased: Erased, written: list[Path]) -> _Staged:
+    hours: dict[date, Hours] = defaultdict(Counter)
     counts: Counter[date] = Counter()
     left_out: Counter[str] = Counter()
     piles: dict[tuple[date, str], tuple[Pile, list[str]]] = defaultdict(lambda: (Pile(), []))
     for day, stream, rows in read_streams(rules_of(program), path, format, counts, Limits(), {}):
         kept, (pile, files) = erased.removed_from(rows), piles[day, stream]
+        hours[day] += hours_of(rows)
         left_out[stream] += len(rows) - len(kept)
         if len(kept):
             written.append(shared.new_rows_file(home, program))
@@ -92,44 +113,68 @@ def _stage(
         )
         for (day, stream), (pile, files) in piles.items()
     }
-    return sent, counts, max(left_out.values(), default=0)
+    return _Staged(sent, counts, hours, max(left_out.values(), default=0))
 
 
-def _commit(home: Home, edit: Edit, sent: Sent, counts: Counter[date], mode: Mode) -> tuple[Upload, list[Path]]:
+def _held(session: Session, program: Program, first: date, last: date) -> Held:
+    held: Held = defaultdict(list)
+    for part in chain(*shared.held_parts(session, program, first, last).values()):
+        if part.source == SOURCE:
+            held[part.date, part.stream].append(part)
+    return held
+
+
+def _listing(held: Held) -> set[tuple[int, *tuple[str, ...]]]:
+    return {(part.id, *part.files) for part in chain(*held.values())}
+
+
+def _outcomes(home: Home, staged: _Staged, held: Held, mode: Mode) -> dict[Key, Outcome]:
+    span = span_of(staged.hours)
+    return {key: outcome_of(home, staged.parts[key], held[key], mode, span) for key in sorted(staged.parts)}
+
+
+def _midnight_notes(home: Home, program: Program, staged: _Staged, held: Held, mode: Mode) -> list[str]:
+    """A warehouse's date and an hourly job's file can look the same. Beside rows with times, neither is assumed."""
+    if not (midnight := lone_midnight(staged.hours)):
+        return []
+    (day, hour), timezone = midnight, program.settings.timezone
+    before, same = (
+        stored_hours(home, [part for part in held[one, MAIN] if not shared.damage_of(home, part, verify=False)])
+        for one in (day - DAY, day)
+    )
+    if (before or same) if mode == "append" else (before and hour not in before):
+        raise InvalidInput(ambiguous_midnight(day, hour, timezone))
+    note = (
+        f"Every time is a midnight outside {timezone}, and was read as the date {day}, not as an hour of {day - DAY}."
+    )
+    return [note] if mode == "append" else []
+
+
+def _commit(home: Home, edit: Edit, staged: _Staged, held: Held, outcomes: dict[Key, Outcome]) -> Upload:
+    counts = staged.counts
     shared.require_one_source(edit, SOURCE, counts)
-    held: dict[tuple[date, str], list[PartRow]] = {}
-    for day, parts in shared.held_parts(edit.session, edit.program, min(counts), max(counts)).items():
-        for part in parts:
-            if (day, part.stream) in sent:
-                held.setdefault((day, part.stream), []).append(part)
-    repeated = {key for key, parts in held.items() if _already_held(sent[key], parts, mode)}
-    differing = sorted(held.keys() - repeated)
-    new = [part for key, part in sent.items() if key not in repeated and part.rows]
-    shared.require_unsealed(edit, [*(part.date for part in new), *dict(differing)], as_history=True)
-    if differing and mode == "new":
-        day, stream = key = differing[0]
+    changing = [key for key, one in outcomes.items() if (one.stores or one.replaces or one.refusal) and not one.repairs]
+    shared.require_unsealed(edit, [day for day, _ in changing], as_history=True)
+    if refused := [key for key in changing if outcomes[key].refusal]:
+        day, stream = key = refused[0]
+        others = len(dict(refused)) - 1
         raise Conflict(
-            f"{day} already has {sum(part.rows for part in held[key]):,} rows{stream and f' of {stream}'}, and the "
-            f"{sent[key].rows:,} sent differ (as on {len(dict(differing))} dates in all). "
-            "Use mode=replace to restate them, or mode=append to add to them."
+            f"The {sum(part.rows for part in held[key]):,} rows{stream and f' of {stream}'} held for {day} "
+            f"{outcomes[key].refusal}{f' Other dates in conflict: {others:,}.' if others else ''}"
         )
-    old = [part for key in differing for part in held[key]] if mode == "replace" else []
+    new = [staged.parts[key] for key, one in outcomes.items() if one.stores]
+    old = [part for key, one in outcomes.items() for part in held[key] if part.id in one.replaces]
     shared.swap_parts(home, edit, old, new)
-    shared.restated(edit, [day for day, _ in differing])
+    shared.restated(edit, [key[0] for key in changing if held[key]])
 
-    counted = min((stream for _, stream in sent), default=MAIN)  # a row counts once, whatever it is held in
+    counted = min((stream for _, stream in outcomes), default=MAIN)  # a row counts once, whatever it is held in
     before, added, removed = (
-        sum(part.rows for part in parts if part.stream == counted) for parts in (chain(*held.values()), new, old)
+        sum(part.rows for part in parts if part.stream == counted)
+        for parts in (chain(*(held[key] for key in outcomes)), new, old)
     )
     after = before + added - removed
     answer = shared.receipt(edit, SOURCE, list(counts), counts.total(), before, after, bool(new or old))
-    notes = lagging.unripe_notes(edit.program, edit.program.settings.lags, max(counts))
-    unneeded = home.files.paths(name for key in repeated for name in sent[key].files)
-    return answer.model_copy(update={"notes": notes}), unneeded
-
-
-def _already_held(sent: PartRow, held: list[PartRow], mode: Mode) -> bool:
-    """All of a date's rows again, or, unless replacing, one of its uploads again, as a retry would send."""
-    fingerprints = [part.fingerprint for part in held]
-    retried = not sent.rows or sent.fingerprint in fingerprints
-    return sent.fingerprint == sum_of(fingerprints) or (mode != "replace" and retried)
+    notes = shared.repair_notes(day for (day, _), one in outcomes.items() if one.repairs)
+    notes += lagging.unripe_notes(edit.program, edit.program.settings.lags, max(counts))
+    notes += [f"{staged.left_out:,} rows of erased units were left out."] if staged.left_out else []
+    return answer.model_copy(update={"notes": notes})

@@ -10,11 +10,13 @@ from sqlalchemy import func
 from sqlmodel import Session, col, select
 
 from tuner.clock import DAY
+from tuner.compute.rows import UnreadableFile
 from tuner.errors import Conflict, InvalidInput, NotFound
 from tuner.programs.records import Edit, editing, load
 from tuner.programs.state import Program
 from tuner.schemas.data import DataDay, DataDays, Upload
 from tuner.store.home import Home
+from tuner.store.integrity import damage_in
 from tuner.store.tables import PartRow, ProgramRow
 
 Parts = dict[date, list[PartRow]]
@@ -34,6 +36,19 @@ def files_by_stream(home: Home, parts: Sequence[PartRow]) -> list[list[Path]]:
     """One date's files: the main ones, then those of each lagging column."""
     names = sorted({part.stream for part in parts})
     return [home.files.paths(name for part in parts if part.stream == one for name in part.files) for one in names]
+
+
+def damage_of(home: Home, part: PartRow, *, verify: bool = True) -> str | None:
+    return damage_in(home.files.paths(part.files), part.source, part.fingerprint, verify=verify)
+
+
+def naming_its_day(home: Home, program: Program, error: UnreadableFile) -> Conflict:
+    with home.database.read() as session:
+        held = held_parts(session, program)
+    for day, parts in held.items():
+        if any(error.path.name in part.files for part in parts):
+            return Conflict(f"The data of {day} cannot be read: {error.fault}. Send that day again.")
+    return error
 
 
 def new_rows_file(home: Home, program: Program) -> Path:
@@ -113,6 +128,10 @@ def restated(edit: Edit, days: Sequence[date]) -> None:
         edit.outdate_reviews(f"its evidence was restated for {min(days)}", evidence_from=min(days))
 
 
+def repair_notes(days: Iterable[date]) -> list[str]:
+    return [f"The stored data of {day} was missing or damaged, and is repaired." for day in sorted(set(days))]
+
+
 def receipt(edit: Edit, source: str, days: Sequence[date], rows: int, before: int, after: int, changed: bool) -> Upload:
     first, last = min(days), max(days)
     if changed:
@@ -137,18 +156,20 @@ def volumes(home: Home, program: Program) -> dict[date, tuple[str, int]]:
     return home.remember(("volumes", program.id), program.version, count)
 
 
-def data_days(home: Home, program: Program) -> DataDays:
-    """Every day from the first with data to the last, gaps included."""
+def data_days(home: Home, program: Program, *, verify: bool = False) -> DataDays:
+    """Every day from the first with data to the last, gaps included. With `verify`, every stored row is read."""
     held = volumes(home, program)
     span = [min(held) + step * DAY for step in range((max(held) - min(held)).days + 1)] if held else []
     with home.database.read() as session:
         before = session.exec(select(col(ProgramRow.pruned_before)).where(ProgramRow.id == program.id)).one()
+        parts = held_parts(session, program)
     days = []
     for day in sorted({*span, *program.excluded_days}):
         source, rows = held.get(day, (None, 0))
         number = period.number if (period := program.period_on(day)) else None
         fields = {"date": day, "period": number, "source": source, "rows": rows}
         fields["pruned"] = source == ROWS and day < (before or day)
+        fields["damaged"] = any(damage_of(home, part, verify=verify) for part in parts.get(day, ()))
         days.append(DataDay.model_validate(fields | {"excluded": day in program.excluded_days}))
     return DataDays(days=days)
 

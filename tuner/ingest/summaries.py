@@ -1,6 +1,5 @@
 """Uploads of bucket summaries. They are keyed by everything but their three numbers, and kept one file a date."""
 
-import hashlib
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -12,7 +11,7 @@ import pyarrow.parquet as pq
 
 from allocation.hashing import BUCKETS
 from tuner.compute.checks import check_dates, refuse_rows
-from tuner.compute.rows import LARGEST_VALUE
+from tuner.compute.rows import LARGEST_VALUE, read_columns
 from tuner.errors import Conflict, InvalidInput, TooLarge
 from tuner.ingest import lagging
 from tuner.ingest import parts as shared
@@ -21,6 +20,7 @@ from tuner.programs.state import Program
 from tuner.schemas.data import Upload
 from tuner.store.files import make_durable
 from tuner.store.home import Home
+from tuner.store.integrity import file_digest
 from tuner.store.tables import PartRow
 from tuner.tabular import Column, Format, Kind, read_batches
 
@@ -42,13 +42,12 @@ def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode,
     if not len(sent):
         raise InvalidInput(" ".join(notes))
     with shared.staging() as written, editing(home, program.name, actor) as edit:
-        return _commit(home, edit, sent, format, mode, written).model_copy(update={"notes": notes})
+        answer = _commit(home, edit, sent, format, mode, written)
+    return answer.model_copy(update={"notes": answer.notes + notes})
 
 
 def read_stored(home: Home, parts: Sequence[PartRow]) -> pa.Table:
-    return pa.concat_tables(
-        pq.ParquetFile(path).read(use_threads=False) for p in parts for path in home.files.paths(p.files)
-    )
+    return pa.concat_tables(read_columns(path) for part in parts for path in home.files.paths(part.files))
 
 
 def _read(program: Program, path: Path, format: Format) -> pa.Table:
@@ -121,7 +120,15 @@ def _commit(home: Home, edit: Edit, sent: pa.Table, format: Format, mode: Mode, 
     shared.require_unsealed(edit, days)
     listed = shared.held_parts(edit.session, edit.program, days[0], days[-1])
     parts = [part for day in days for part in listed.get(day, [])]
-    held = read_stored(home, parts) if parts else sent.select([*KEYS, *NUMBERS]).slice(0, 0)
+    lost = {part.date: part.rows for part in parts if shared.damage_of(home, part)}
+    for day, rows in lost.items():
+        if mode == "new" and pc.sum(pc.equal(sent["date"], day)).as_py() < rows:
+            raise Conflict(
+                f"The {rows:,} summaries held for {day} are missing or damaged, and the file has fewer. "
+                "Send them all, or use mode=replace to keep only these."
+            )
+    sound = [part for part in parts if part.date not in lost]
+    held = read_stored(home, sound) if sound else sent.select([*KEYS, *NUMBERS]).slice(0, 0)
     fresh = sent.join(held, [*KEYS, *NUMBERS], join_type="left anti")
     clashing = fresh.join(held, KEYS, join_type="left semi").sort_by("row")
     if len(clashing) and mode == "new":
@@ -141,18 +148,18 @@ def _commit(home: Home, edit: Edit, sent: pa.Table, format: Format, mode: Mode, 
         start += run["counts"]
     make_durable(written)
     shared.swap_parts(home, edit, [part for part in parts if part.date in touched], new)
-    shared.restated(edit, pc.unique(clashing["date"]).to_pylist())
-    return shared.receipt(edit, SOURCE, days, len(sent), len(held), len(merged), bool(new))
+    shared.restated(edit, [*pc.unique(clashing["date"]).to_pylist(), *lost])
+    answer = shared.receipt(edit, SOURCE, days, len(sent), len(held), len(merged), bool(new))
+    return answer.model_copy(update={"notes": shared.repair_notes(lost)})
 
 
 def _write(program: Program, day: date, rows: pa.Table, path: Path) -> PartRow:
-    pq.write_table(rows, path)
-    fingerprint = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    pq.write_table(rows, path, write_page_checksum=True)
     return PartRow(
         program_id=program.id,
         date=day,
         source=SOURCE,
         rows=len(rows),
-        fingerprint=fingerprint,
+        fingerprint=file_digest(path),
         files=[path.name],
     )

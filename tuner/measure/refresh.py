@@ -4,8 +4,9 @@ from sqlalchemy import delete
 from sqlmodel import col
 
 from tuner.compute import codec
+from tuner.compute.rows import UnreadableFile
 from tuner.ingest.erasure import finish_erasures, unfinished_erasures
-from tuner.ingest.parts import checkpoints_of
+from tuner.ingest.parts import checkpoints_of, naming_its_day
 from tuner.measure import from_rows, from_summaries
 from tuner.measure.jobs import Job, holdings_of, jobs_of
 from tuner.measure.results import Result, Track, Window, load_piece, stored_inputs
@@ -20,10 +21,10 @@ def refresh(home: Home, name: str) -> None:
     while (program := load(home, name)).stale:
         try:
             _catch_up(home, program)
-        except FileNotFoundError:
+        except (FileNotFoundError, UnreadableFile) as error:
             # An erasure or a pruning on another thread takes files away at once, having listed what replaces them.
             if load(home, name).version == program.version:
-                raise
+                raise naming_its_day(home, program, error) if isinstance(error, UnreadableFile) else error from None
 
 
 def _catch_up(home: Home, program: Program) -> None:

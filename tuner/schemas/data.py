@@ -18,7 +18,7 @@ class Upload(Output):
     rows_before: int = Field(description="Rows held for the file's dates before it.")
     rows_after: int
     changed: bool
-    notes: list[str] = Field([], description="What was left out, and why.")
+    notes: list[str] = Field([], description="What was left out, assumed or repaired.")
     stale: bool = False
 
 
@@ -33,6 +33,7 @@ class DataDay(Output):
     rows: int
     excluded: bool
     pruned: bool = Field(description="Whether its unit rows have been pruned.")
+    damaged: bool = Field(description="Whether a stored file is missing or damaged. Sending the day again repairs it.")
 
 
 class DataDays(Output):

@@ -8,15 +8,13 @@ import json
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 from sqlalchemy import Connection, Date, Integer, LargeBinary, MetaData, Table, func, select
 
@@ -26,10 +24,12 @@ from tuner.settings import Settings
 from tuner.store.database import format_of, require_known, upgrade
 from tuner.store.files import Files, make_durable
 from tuner.store.home import database_of, mismatch, require_home
+from tuner.store.integrity import damage_in
 
 LAYOUT = 1
 MANIFEST = "manifest.json"
 ATTEMPTS = 3
+MOST_NAMED = 20
 BATCH_BYTES = 2**22
 
 
@@ -42,8 +42,8 @@ class Manifest(BaseModel):
     files: list[str]
 
 
-class _Vanished(Conflict):
-    """A listed file is gone."""
+class _Damaged(Conflict):
+    """A listed file is gone, or no longer holds its rows."""
 
 
 def back_up(settings: Settings, target: Path) -> Manifest:
@@ -97,7 +97,7 @@ def restore(settings: Settings, source: Path) -> Manifest:
 def _save_retrying(settings: Settings, draft: Path) -> Manifest:
     """Replaced files stay for hours, but an erasure deletes them at once, and then a newer snapshot is needed."""
     for _ in range(ATTEMPTS - 1):
-        with suppress(_Vanished):
+        with suppress(_Damaged, FileNotFoundError):
             return _save(settings, draft)
     return _save(settings, draft)
 
@@ -115,19 +115,30 @@ def _save(settings: Settings, draft: Path) -> Manifest:
                 raise mismatch(files)
             taken_at = clock.stamp()
             rows = {name: _dump(connection, table, archive) for name, table in tables.items()}
-            listed = sorted({name for names in connection.scalars(select(tables["part"].c.files)) for name in names})
+            part, program = tables["part"], tables["program"]
+            described = select(program.c.name, part.c.date, part.c.files, part.c.source, part.c.fingerprint)
+            parts = connection.execute(described.join_from(part, program).order_by(program.c.name, part.c.date)).all()
+        _require_sound(files, parts)
+        listed = sorted({name for one in parts for name in one.files})
         for path in files.paths(listed):
-            try:
-                pq.read_metadata(path)
-                archive.write(path, f"data/{path.name}", ZIP_STORED)
-            except (FileNotFoundError, pa.ArrowInvalid) as error:
-                fault = "is missing" if isinstance(error, FileNotFoundError) else "is not a whole Parquet file"
-                raise _Vanished(
-                    f"The home is damaged: {path} {fault}. Copy it from a backup, or delete and resend its day."
-                ) from None
+            archive.write(path, f"data/{path.name}", ZIP_STORED)
         manifest = Manifest(layout=LAYOUT, format=format, taken_at=taken_at, rows=rows, files=listed)
         archive.writestr(ZipInfo(MANIFEST), manifest.model_dump_json(), ZIP_DEFLATED)
     return manifest
+
+
+def _require_sound(files: Files, parts: Sequence[Any]) -> None:
+    faults = [
+        f"{fault} ({part.name}, {part.date})"
+        for part in parts
+        if (fault := damage_in(files.paths(part.files), part.source, part.fingerprint))
+    ]
+    if faults:
+        others = f"; and {len(faults) - MOST_NAMED:,} more" * (len(faults) > MOST_NAMED)
+        raise _Damaged(
+            f"Nothing was saved, because {'; '.join(faults[:MOST_NAMED])}{others}. "
+            "Send each such day again, or copy its file from an earlier backup."
+        )
 
 
 def _tables(connection: Connection) -> dict[str, Table]:

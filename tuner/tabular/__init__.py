@@ -10,10 +10,10 @@ from tuner.errors import InvalidInput
 from tuner.tabular.delimited import csv_cells
 from tuner.tabular.files import BATCH_BYTES, parquet_cells
 from tuner.tabular.jsonl import jsonl_cells
-from tuner.tabular.spec import Column, Format, Kind, Limits
+from tuner.tabular.spec import HOUR, Column, Format, Kind, Limits
 from tuner.tabular.values import Converter
 
-__all__ = ["Column", "Format", "Kind", "Limits", "read_batches", "read_table"]
+__all__ = ["HOUR", "Column", "Format", "Kind", "Limits", "read_batches", "read_table"]
 
 BATCH_ROWS = 1 << 20
 _READERS = {Format.CSV: csv_cells, Format.PARQUET: parquet_cells, Format.JSONL: jsonl_cells}

@@ -1,5 +1,7 @@
 """One column of one block as the file has it, and the messages that point into it."""
 
+from functools import cached_property
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -37,6 +39,7 @@ class Field:
         # Arrow prints 7.0 as 7, where CSV and JSON writers keep the point.
         return texts if self.column.kind is Kind.NUMBER else pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")
 
+    @cached_property
     def moments(self) -> pa.DictionaryArray:
         return distinct_moments(self.values if pa.types.is_timestamp(self.values.type) else self.text())
 

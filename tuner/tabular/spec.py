@@ -9,6 +9,10 @@ from pathlib import PurePath
 
 from tuner.errors import InvalidInput, TooLarge
 
+HOUR = "_hour"
+"""Hours since the date began in the time zone, or null for a date alone. It is negative for another zone's midnight
+that was read as a date."""
+
 
 class Kind(StrEnum):
     ID = "id"
@@ -75,6 +79,8 @@ class Column:
     choices: tuple[str, ...] = ()
     minimum: float | None = None
     whole: bool = False
+    with_hour: bool = False
+    """For a date: also give the column `HOUR`."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from tuner.errors import InvalidInput
 from tuner.tabular.dates import parse_moment
 from tuner.tabular.field import FLOAT_ID, Field
 from tuner.tabular.files import Cells
-from tuner.tabular.spec import Column, Format, Kind, Limits, fold, quote
+from tuner.tabular.spec import HOUR, Column, Format, Kind, Limits, fold, quote
 
 _FLOAT_LIKE = r"^-?(\d+[.,]0+|\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]-?\d+)$"
 _PLAIN_ID = (string.ascii_letters + string.digits + "_-:@/=").encode()
@@ -67,6 +67,8 @@ class Converter:
                 zero = " (0 if there was none)" if field.column.kind is Kind.NUMBER else ""
                 field.refuse(values.is_null(), f"is a missing value. Fill it in{zero} or remove the row.")
             typed[field.column.name] = values
+            if field.column.with_hour:
+                typed[HOUR] = self._hours(field)
         return pa.table(typed | {"row": cells.rows})
 
     def _fields(self, cells: Cells) -> Iterator[Field]:
@@ -169,7 +171,7 @@ class Converter:
         if pa.types.is_date(field.values.type):
             dates = field.values.cast(pa.date32(), safe=False)
         else:
-            coded = field.moments()
+            coded = field.moments
             moments = [self._moment(text, field) for text in coded.dictionary.to_pylist()]
             days = [moment and self._day(moment, field.column.name) for moment in moments]
             dates = pa.array(days, pa.date32()).take(coded.indices)
@@ -182,6 +184,19 @@ class Converter:
         )
         return dates
 
+    def _hours(self, field: Field) -> pa.Array:
+        if pa.types.is_date(field.values.type):
+            return pa.nulls(len(field.values), pa.int8())
+        moments = (self._moment(text, field) for text in field.moments.dictionary.to_pylist())
+        hours = [moment and self._hour(moment, field.column.name) for moment in moments]
+        return pa.array(hours, pa.int8()).take(field.moments.indices)
+
+    def _hour(self, moment: datetime, name: str) -> int | None:
+        local = moment.astimezone(self.zone) if moment.tzinfo else moment
+        if moment.time() == time.min and local.date() >= moment.date():
+            return None
+        return local.hour + 24 * (local.date() - self._day(moment, name)).days
+
     def _moment(self, text: str, field: Field) -> datetime | None:
         day_first, month_first = parse_moment(text, True), parse_moment(text, False)
         if day_first == month_first:
@@ -190,7 +205,7 @@ class Converter:
         if not orders and re.match(r"\s*\d+\.", text):  # no locale writes month.day.year
             return day_first
         if len(orders) != 1:
-            coded = field.moments()
+            coded = field.moments
             cause = "has dates in both orders" if orders else "has no day above 12 to show which"
             field.refuse(
                 pc.equal(coded.dictionary, text).take(coded.indices),
@@ -204,7 +219,7 @@ class Converter:
         return {
             order
             for field in chain.from_iterable(self._whole_file(Kind.DATE))
-            for text in field.moments().dictionary.to_pylist()
+            for text in field.moments.dictionary.to_pylist()
             for order in (True, False)
             if parse_moment(text, order) and not parse_moment(text, not order)
         }
@@ -221,7 +236,7 @@ class Converter:
                 other.time() == time.min
                 for field in chain.from_iterable(self._whole_file(Kind.DATE))
                 if field.column.name == name
-                for text in field.moments().dictionary.to_pylist()
+                for text in field.moments.dictionary.to_pylist()
                 if (other := parse_moment(text, True) or parse_moment(text, False))
             )
         return moment.date() if self.only_midnights[name] else local

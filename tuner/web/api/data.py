@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import anyio
 from fastapi import APIRouter, Body, Depends, Request, Response
 
-from tuner.ingest import observations, parts, summaries
+from tuner.ingest import observations, parts, resending, summaries
 from tuner.schemas import data as api
 from tuner.schemas.base import Day
 from tuner.tabular import Format
@@ -57,7 +57,7 @@ Sent = Annotated[SentFile, Depends(spooled)]
 
 
 @router.post("/observations", openapi_extra=FILE_BODY, responses=SLOW)
-def send_observations(call: Ingesting, sent: Sent, response: Response, mode: observations.Mode = "new") -> api.Upload:
+def send_observations(call: Ingesting, sent: Sent, response: Response, mode: resending.Mode = "new") -> api.Upload:
     return worked_in(
         call, response, observations.upload(call.home, call.program, sent.path, sent.format, mode, call.actor)
     )
@@ -71,8 +71,9 @@ def send_summaries(call: Ingesting, sent: Sent, response: Response, mode: summar
 
 
 @router.get("/days")
-def list_days(call: Preparing) -> api.DataDays:
-    return parts.data_days(call.home, call.program)
+def list_days(call: Preparing, verify: bool = False) -> api.DataDays:
+    """A file that is missing or cut short always shows. `verify` reads every stored row, to find other damage."""
+    return parts.data_days(call.home, call.program, verify=verify)
 
 
 @router.delete("/days")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from tuner.ingest import observations, summaries
+from tuner.ingest import resending, summaries
 from tuner.schemas.base import Day
 from tuner.schemas.data import Exclusion, Upload
 from tuner.web.access import Excluding, Ingesting, Preparing
@@ -28,16 +28,17 @@ Sent = Annotated[routes.SentFile, Depends(_spooled)]
 
 
 @router.get("")
-def days(request: Request, call: Preparing, every: bool = False) -> Response:
-    held = routes.list_days(call).days
+def days(request: Request, call: Preparing, every: bool = False, verify: bool = False) -> Response:
+    held = routes.list_days(call, verify).days
     bars = {"type": "bars", "colour": "muted", "x": [str(day.date) for day in held], "y": [day.rows for day in held]}
     gaps = [{"type": "region", "hatch": True, "from": str(d.date), "to": str(d.date)} for d in held if d.excluded]
     chart = {"x": {"format": "date"}, "layers": [bars, *gaps]}
-    return render(request, "data.html", days=held, listed=held[::-1][: None if every else RECENT_DAYS], chart=chart)
+    listed = held[::-1][: None if every else RECENT_DAYS]
+    return render(request, "data.html", days=held, listed=listed, chart=chart, verified=verify)
 
 
 @router.post("/observations")
-def send_observations(call: Ingesting, sent: Sent, response: Response, mode: observations.Mode = "new") -> Upload:
+def send_observations(call: Ingesting, sent: Sent, response: Response, mode: resending.Mode = "new") -> Upload:
     """The page's script sends the file as the body, so it streams to disk exactly as the API's does."""
     return routes.send_observations(call, sent, response, mode)
 

@@ -73,7 +73,8 @@ on("[data-upload]", "submit", async (form, event) => {
     document.getElementById("held").replaceWith(page.getElementById("held"));
     drawCharts(document.getElementById("held"));
     const rows = `${answer.rows.toLocaleString("en")} rows for ${answer.first_date} to ${answer.last_date}`;
-    say("good", `${answer.changed ? "Stored" : "Already held:"} ${rows}.${answer.stale ? " Results will follow." : ""}`);
+    const done = `${answer.changed ? "Stored" : "Already held:"} ${rows}.${answer.stale ? " Results will follow." : ""}`;
+    say("good", [done, ...answer.notes].join(" "));
   } catch {
     say("bad", "The server did not answer. The file may be over the size limit; otherwise, sending it again is safe.");
   } finally {
