@@ -3,10 +3,11 @@
 import pyarrow.parquet as pq
 import pytest
 
+from tests.faults.save_home import HOMES
 from tests.live import settings_for
 from tests.service import numbers, summaries
 from tuner.errors import Conflict
-from tuner.store.backup import back_up
+from tuner.store.backup import back_up, restore
 
 DAY = "2026-01-03"
 
@@ -86,3 +87,10 @@ def test_some_of_a_lost_days_summaries_do_not_pass_for_all(service, store):
     delete(store(summaries(DAY), to="summaries"))
     assert "has fewer" in service.send(summaries(DAY)[:2], to="summaries", status=409)["detail"]
     assert damaged(service) == [DAY]
+
+
+@pytest.mark.parametrize("folder", sorted(HOMES.glob("*")), ids=lambda folder: folder.name)
+def test_files_of_every_stored_format_verify(folder, tmp_path):
+    settings = settings_for(tmp_path / "home")
+    files = restore(settings, folder / "home.zip").files
+    assert back_up(settings, tmp_path / "again.zip").files == files != []
