@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.adjustment import Formula, covariance_of, linearise, plain_means
+from analysis.adjustment import Formula, corrections, covariance_of, linearise, plain_means
 from analysis.arrays import Floats, Ints, divide
 from analysis.contrasts import Estimates, relative_scale
 from analysis.moments import Moments
+from analysis.readings import Readings
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Comparisons:
     exposure: Floats
     """[...], NaN where a group has fewer than two units."""
     covariance: Floats
-    """[M, M]"""
+    """[M, M], with NaN between metrics where it is unknown, as from summaries."""
 
     def __getitem__(self, index: int) -> "Comparisons":
         return Comparisons(self.effect[index], self.exposure[index], self.covariance)
@@ -33,7 +34,9 @@ class Comparisons:
         counted = weights != 0
         used = weights[counted]
         effect = np.concatenate([(self.effect[..., counted] @ used)[..., None], self.effect], axis=-1)
-        spread = np.array([used @ self.covariance[counted][:, counted] @ used, *np.diag(self.covariance)])
+        terms = np.outer(used, used) * self.covariance[counted][:, counted]
+        worst = np.sqrt(np.outer(np.diag(terms), np.diag(terms)))
+        spread = np.array([np.where(np.isnan(terms), worst, terms).sum(), *np.diag(self.covariance)])
         se = np.sqrt(self.exposure[..., None] * np.where(spread > 0, spread, np.nan))
         return Estimates(effect + 0 * se, se + 0 * effect)
 
@@ -43,11 +46,24 @@ class Comparisons:
         return Comparisons(effect, self.exposure, self.covariance[places][:, places])
 
 
-def compare(group: Moments, reference: Moments, formulas: Sequence[Formula]) -> Comparisons:
-    """One group against another, unadjusted: a holdback keeps its units, so their past is an effect too."""
-    scale = relative_scale(*plain_means(reference, formulas))
+def compare(group: Moments, reference: Moments, formulas: Sequence[Formula], *, adjust: bool) -> Comparisons:
+    """One group against a smaller one. To `adjust` is to regress on the units' past, by the larger group's slopes.
+
+    That is valid only for groups drawn after that past: if a holdback keeps its units, their past is an effect too.
+    """
+    correction = corrections(group, formulas) * adjust
     (value, loading), (base, base_loading) = linearise(group, formulas), linearise(reference, formulas)
-    covariance = divide(covariance_of(loading, group), group.count)
-    covariance += divide(covariance_of(base_loading, reference), reference.count)
+    base = base - correction @ (reference.mean - group.mean)
+    scale = relative_scale(base, plain_means(reference, formulas)[1])
+    covariance = divide(covariance_of(loading - correction, group), group.count)
+    covariance += divide(covariance_of(base_loading - correction, reference), reference.count)
     exposure = np.asarray(1.0 if min(float(group.count), float(reference.count)) >= 2 else np.nan)
     return Comparisons((value - base) * scale, exposure, covariance * np.outer(scale, scale))
+
+
+def compare_summarised(groups: Readings) -> Comparisons:
+    """The first of two groups against the second, from [2, M] readings that lack the covariance between metrics."""
+    (value, base), variance = groups.mean, np.where(groups.units >= 2, groups.variance, np.nan)
+    scale = relative_scale(base, np.sqrt(variance[1]))
+    covariance = np.where(np.eye(len(scale)), variance.sum(axis=0) * scale**2, np.nan)
+    return Comparisons((value - base) * scale, np.asarray(1.0), covariance)

@@ -74,8 +74,8 @@ class Contrasts:
 
 
 def contrast(readings: Readings, values: Floats, weights: Floats) -> Contrasts:
-    """`values` [P, 3] are those served and `weights` [M] the objective's."""
-    same = (values == values[:, 1:2])[..., None]  # at a bound a side is current, and is pooled with it
+    """`values` [..., 3] are those served and `weights` [M] the objective's."""
+    same = (values == values[..., 1:2])[..., None]  # a side that serves current is pooled with it
     scale = relative_scale(readings.base, readings.base_se)
     units = readings.units
     usable = (units >= 2) & np.isfinite(readings.mean) & np.isfinite(readings.variance)
@@ -92,7 +92,7 @@ def contrast(readings: Readings, values: Floats, weights: Floats) -> Contrasts:
     def per_side(of_metric: Flags) -> Flags:
         return np.concatenate([of_metric[..., counted].any(axis=-1, keepdims=True), of_metric], -1)[..., None]
 
-    at_bound = same[:, ::2].swapaxes(-1, -2)
+    at_bound = same[..., ::2, :].swapaxes(-1, -2)
     pooled_usable = (same & all_usable).any(axis=-2)[..., None]
     gap = np.select(
         np.broadcast_arrays(

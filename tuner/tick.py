@@ -16,13 +16,15 @@ from tuner.notify.delivery import deliver_due
 from tuner.notify.events import announce
 from tuner.programs.records import SERVICE, editing, load
 from tuner.reviews.automatic import pause_harmful, resize_if_due
+from tuner.reviews.early import open_early_if_clear
 from tuner.reviews.propose import open_if_due
+from tuner.reviews.pulls import pull_in_harmful
 from tuner.store import drafts
 from tuner.store.faults import as_unavailable
 from tuner.store.home import Home
 
 T = TypeVar("T")
-STEPS = (refresh, pause_harmful, open_if_due, resize_if_due, announce)
+STEPS = (refresh, pause_harmful, pull_in_harmful, open_if_due, open_early_if_clear, resize_if_due, announce)
 log = logging.getLogger(__name__)
 
 

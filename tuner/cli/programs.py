@@ -39,13 +39,16 @@ def show(program: Program, json: Json = False) -> None:
     if json:
         return output.as_json(found)
     output.say(f"{found.name}: {found.description}" if found.description else found.name, "bold")
+    drawn = "redrawn each period" if found.holdback_redraw else "the same units in every period"
     facts = {
         "Today": f"{found.today} ({found.timezone})",
         "Period": found.period or "not started",
         "Data through": f"{found.data_through} (still being worked in)" if found.stale else found.data_through,
         "Next review": found.next_review_on,
         "Method": f"{found.policy} policy, {found.assignment} assignment, {found.burn_in_days} days of burn-in",
-        "Holdback": f"{found.holdback * 100:g}%",
+        "Holdback": f"{found.holdback * 100:g}%" + (f", {drawn}" if found.holdback else ""),
+        "Pulling in": "on" if found.pull_in else "off",
+        "Early reviews": "on" if found.early_review else "off",
         "Segments": ", ".join(found.segments) or None,
     }
     output.table(["", ""], facts.items())
@@ -150,10 +153,15 @@ def stations(
         return output.as_json(found)
     until = f" to {found.ends_on}" if found.ends_on else ""
     output.say(f"Period {found.period}, from {found.starts_on}{until}, measured from {found.measured_from}", "bold")
-    return output.table(
+    output.table(
         ["Parameter", ">Low", ">Current", ">High", "State", "Salt"],
         [(s.parameter, *map(output.number, (s.low, s.current, s.high)), s.state, s.salt) for s in found.stations],
     )
+    if found.holdback.share:
+        output.say(f"The holdback is {found.holdback.share * 100:g}% of units, with the salt {found.holdback.salt}.")
+    for pull in found.pulls:
+        output.say(pull.sentence, "yellow")
+    return None
 
 
 @commands.command()

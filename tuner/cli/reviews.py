@@ -34,7 +34,7 @@ def list_(program: Program, limit: int = 100, json: Json = False) -> None:
     rows = [
         (
             one.id,
-            one.opened_on,
+            f"{one.opened_on} (early)" if one.early else one.opened_on,
             "out of date" if one.status == "pending" and one.outdated else one.status,
             sum(move.to != move.from_ for move in one.moves),
             output.percent(one.expected_gain),
@@ -133,6 +133,8 @@ def _print_review(program: str, review: "Review", *, brief: bool) -> None:
     output.say(f"Review {review.id} of {program}: {review.status}{decided}", "bold")
     data = f"period {review.period} through {review.through}" if review.through else "no data"
     output.say(f"Opened on {review.opened_on} with {data}, {review.policy} policy.")
+    if review.early:
+        output.say(review.early)
     if review.note:
         output.say(f"Note: {review.note}")
     output.say()

@@ -101,6 +101,6 @@ def _check_logged(batch: pa.Table, rules: Rules, format: Format) -> None:
         labels = batch[name] if name in batch.column_names else pa.nulls(len(batch), pa.string())
         missing = f"{name} is missing, and assignment is logged. Give low, current or high."
         refuse_rows(batch, pc.and_(during, pc.is_null(labels)), format, missing)
-        if not rules.has_holdback:
-            stray = f"{name} is {HOLDBACK}, but the program has none. Leave such units out."
+        if since not in rules.with_holdback:
+            stray = f"{name} is {HOLDBACK}, but the period of {{date}} has none. Leave such units out."
             refuse_rows(batch, pc.and_(during, pc.equal(labels, HOLDBACK)), format, stray)

@@ -3,9 +3,11 @@
 from datetime import date, timedelta
 from typing import Annotated
 
+import numpy as np
 from pydantic import ConfigDict, Field
 
 from analysis.adjustment import Formula
+from analysis.arrays import Flags, Ints
 from tuner.schemas.base import Day, Input, Name, Note, Output
 from tuner.schemas.programs import ProgramSettings
 
@@ -28,6 +30,8 @@ class PlannedStation(Output):
     salt: str
     until: date | None
     """The last day before it was paused."""
+    pulled_on: tuple[date, ...] = ()
+    """The days on which a side was pulled in."""
 
 
 class Plan(Output):
@@ -44,6 +48,8 @@ class Plan(Output):
     logged: bool
     holdback_share: float
     holdback_salt: str
+    holdback_redrawn: bool = False
+    """Whether the holdback is known to be drawn afresh, which makes its units' past a valid covariate."""
     stations: tuple[PlannedStation, ...]
     totals: tuple[Total, ...]
     metrics: dict[str, Formula]
@@ -53,6 +59,16 @@ class Plan(Output):
     @property
     def baseline_from(self) -> date:
         return self.salted_on - BASELINE
+
+    @property
+    def ratios(self) -> Flags:
+        """[M]: the metrics that are averaged over days, where the others add up."""
+        return np.array([formula.denominator is not None for formula in self.metrics.values()])
+
+    def served_since(self, day: date) -> Ints:
+        """[P] ordinals: since when each station has had that day's values, which is its last pull if it had one."""
+        pulls = ([pulled for pulled in station.pulled_on if pulled <= day] for station in self.stations)
+        return np.array([max(days, default=self.starts_on).toordinal() for days in pulls], np.int64)
 
     def running_on(self, day: date) -> list[bool]:
         return [station.until is None or day <= station.until for station in self.stations]
@@ -68,7 +84,7 @@ class Rules(Output):
     parameters: tuple[str, ...]
     ripe_through: dict[str, date] = Field(description="The last complete day of each column that matures late.")
     logged: tuple[tuple[str, date, date], ...] = Field(description="Whose bucket rows must carry, from and to when.")
-    has_holdback: bool
+    with_holdback: tuple[date, ...] = Field(description="The first day of each period that has a holdback.")
 
 
 class Order(Output):
@@ -79,6 +95,7 @@ class Order(Output):
     plan: Plan
     rules: Rules
     tombstones: bytes = Field(description="Of erased units, whose rows are left out.")
+    tombstone_salt: str
     digest: str = Field(description="Names this plan. A reduction is taken only while it still holds.")
 
 

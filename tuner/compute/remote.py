@@ -76,7 +76,7 @@ def reduce_here(order: Order, files: Sequence[SourceFile]) -> tuple[Manifest, Re
 def read_pieces(order: Order, file: SourceFile, survey: Survey) -> Iterator[Piece]:
     """The rows of one file that the period needs. The file enters the survey once it is read to its end."""
     plan, found = order.plan, Survey()
-    erased = _erased(order.tombstones, plan.holdback_salt)
+    erased = _erased(order.tombstones, order.tombstone_salt)
     try:
         with file.on_disk() as path:
             format = Format.of_path(path)

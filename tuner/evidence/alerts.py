@@ -13,12 +13,10 @@ from tuner.evidence.history import Measured, measured_in
 from tuner.evidence.situation import guardrails_of
 from tuner.ingest.parts import volumes
 from tuner.measure.reduced import lacking, receipts
-from tuner.programs.periods import waiting_edits
+from tuner.programs.periods import holdback_waits, waiting_edits
 from tuner.programs.state import Post, Program
 from tuner.schemas.evidence import Alert, Alerts
 from tuner.store.home import Home
-
-FEWEST_UNITS_FOR_HARM = 100  # in a bucket; with fewer, a skewed metric's error is far from normal
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,8 @@ def alerts(home: Home, program: Program) -> Alerts:
         current = measured.period.number == len(program.periods) or program.periods[-1].cause == "resize"
         found += [alert.model_copy(update={"blocks": alert.blocks and current}) for alert in of_data]
         for harm in harms(program, measured):
-            outcome = "The station is paused." if harm.post.halts else "Consider pausing the station."
-            found.append(Alert(kind="guardrail", parameter=harm.post.parameter, message=f"{harm.message} {outcome}"))
+            message = f"{harm.message} {_outcome(harm)}"
+            found.append(Alert(kind="guardrail", parameter=harm.post.parameter, message=message))
     return Alerts(stale=program.stale, alerts=sorted(found, key=lambda alert: not alert.blocks))
 
 
@@ -50,13 +48,13 @@ def harms(program: Program, measured: Measured) -> Iterator[Harm]:
     guardrails = guardrails_of(program.settings)
     if not guardrails:
         return
-    readings = measured.readings
-    sides = measured.contrast(readings.only(readings.units.min(axis=1) >= FEWEST_UNITS_FOR_HARM)).sides
-    tests = 2 * 2 * len(measured.parameters) * len(guardrails)  # two sides, in burn-in and after it
+    sides = measured.contrast_if_enough_units().sides
+    windows = 2 * len(measured.parameters) + len(measured.period.pulls)  # in burn-in, after each pull and after burn-in
+    tests = 2 * windows * len(guardrails)
     for guardrail in guardrails:
         effects = sides[:, guardrail.metric]
         for station, side in np.argwhere(past_limit(effects.times(guardrail.direction), guardrail.limit, tests)):
-            post = measured.period.running[station]
+            post = measured.posts[station]
             value = post.served[2 * side]
             message = (
                 f"{post.parameter} at {value} ({BUCKETS[2 * side]}) changes {measured.names[guardrail.metric]} by "
@@ -64,6 +62,13 @@ def harms(program: Program, measured: Measured) -> Iterator[Harm]:
                 f"{guardrail.direction * guardrail.limit:+.2%}."
             )
             yield Harm(post, value, message)
+
+
+def _outcome(harm: Harm) -> str:
+    if harm.post.halts:
+        return "The station is paused."
+    pull = next((pull for pull in harm.post.pulls if pull.before == harm.value), None)
+    return f"That side is pulled in to {pull.after} on {pull.since}." if pull else "Consider pausing the station."
 
 
 def _of_program(program: Program) -> Iterator[Alert]:
@@ -80,6 +85,8 @@ def _of_program(program: Program) -> Iterator[Alert]:
     for name in waiting_edits(program):
         message = f"An edit to {name} waits for the next approval, and is not served yet."
         yield Alert(kind="pending_edit", parameter=name, message=message)
+    if holdback_waits(program):
+        yield Alert(kind="pending_edit", message="A change to the holdback waits for the next approval.")
 
 
 def _outdated_reductions(home: Home, program: Program) -> Iterator[Alert]:

@@ -24,7 +24,7 @@ REASONS = {
         "The mean of {what} cannot be told from zero, so a relative change means nothing: see the absolute "
         "effect. If a few extreme units are the cause, give the metric a cap."
     ),
-    Gap.SAME_AS_CURRENT: "The value is at a bound, so one side serves the same as current and is pooled with it.",
+    Gap.SAME_AS_CURRENT: "A side is at a bound or was pulled in, so it serves current and is pooled with it.",
 }
 
 
@@ -138,6 +138,12 @@ def _notes(measured: Measured) -> list[str]:
     if window.with_burn_in is not None and window.with_burn_in.any():
         names = ", ".join(np.array(measured.parameters)[window.with_burn_in])
         notes.append(f"The summaries of {names} include burn-in days, before {measured.period.measured_from}.")
+    notes += [pull.sentence for pull in measured.period.pulls]
+    if window.source == "summaries" and measured.period.pulls:
+        notes.append(
+            "A summary that reaches back over a pull counts only for the days after a shorter one with the same "
+            f"since. Set since to {measured.period.measured_from} for exact errors."
+        )
     if not measured.trusted.all():
         names = ", ".join(np.array(measured.parameters)[~measured.trusted])
         notes.append(f"Do not trust {names}: the split was uneven, or logged buckets differed from the hash.")

@@ -5,12 +5,14 @@ Shapes: P stations that began the period running, M metrics, or 1 + M with the o
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from datetime import date
 from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from allocation.hashing import BUCKETS
 from analysis.arrays import Flags, Floats, Ints
 from analysis.comparisons import Comparisons
 from analysis.contrasts import Contrasts, Estimates, contrast, slopes
@@ -18,12 +20,13 @@ from analysis.readings import Readings
 from analysis.settling import Settling, settle
 from tuner.errors import NotFound
 from tuner.measure.results import Stages, Window, load_piece, stored_inputs
-from tuner.programs.state import Period, Program
+from tuner.programs.state import Period, Post, Program
 from tuner.schemas.programs import ACTIVE_DAYS, OBJECTIVE, Metric
 from tuner.store.home import Home
 
 T = TypeVar("T")
 FIRST_DAY_MISMATCH = 0.05  # apps take minutes to fetch a new period's salts
+FEWEST_UNITS_TO_ACT = 100  # in a bucket; with fewer, a skewed metric's error is far from normal
 SMALL = 300  # stations × metrics. Up to here, NumPy's cost per call outweighs a period's arithmetic
 
 
@@ -70,14 +73,29 @@ class _Stored:
         return np.array([metric.weight for metric in self.metrics])
 
     @cached_property
+    def posts(self) -> list[Post]:
+        """[P] with the values that `readings` are of: those of each station's last day."""
+        days = (date.fromordinal(max(day, 1)) for day in self.window.through.tolist())
+        return [post.tested_on(day) for post, day in zip(self.period.running, days, strict=True)]
+
+    @cached_property
     def values(self) -> Floats:
-        """[P, 3] as served."""
-        return np.array([post.served for post in self.period.running], float)
+        """[P, 3] of `posts`."""
+        return np.array([post.served for post in self.posts], float)
+
+    def values_on(self, days: Ints) -> Floats:
+        """[T, P, 3] for days given as ordinals."""
+        posts = self.period.running
+        values = np.tile(np.array([post.served for post in posts], float), (len(days), 1, 1))
+        for station, post in enumerate(posts):
+            for pull in post.pulls:
+                values[days >= pull.since.toordinal(), station, BUCKETS.index(pull.bucket)] = pull.after
+        return values
 
     @cached_property
     def offsets(self) -> Floats:
         """[P, 2]: low and high minus current, in logs on a log scale."""
-        along = np.array([np.log(p.served) if p.scale == "log" else p.served for p in self.period.running], float)
+        along = np.array([np.log(p.served) if p.scale == "log" else p.served for p in self.posts], float)
         return np.asarray(along[:, ::2] - along[:, 1:2])
 
     @cached_property
@@ -132,8 +150,12 @@ class Measured(_Stored):
         """[P]: the mean size of the steps. A slope times this is an effect, comparable between parameters."""
         return np.asarray(np.abs(self.offsets).sum(axis=1) / np.maximum((self.offsets != 0).sum(axis=1), 1))
 
-    def contrast(self, readings: Readings, stations: list[int] | None = None) -> Contrasts:
-        return contrast(readings, self.values if stations is None else self.values[stations], self.weights)
+    def contrast(self, readings: Readings) -> Contrasts:
+        return contrast(readings, self.values, self.weights)
+
+    def contrast_if_enough_units(self) -> Contrasts:
+        """[P]: the latest readings, in burn-in or after it, where they are safe to act on without a person."""
+        return self.contrast(self.readings.only(self.readings.units.min(axis=1) >= FEWEST_UNITS_TO_ACT))
 
     def compare(self, comparisons: Comparisons) -> Estimates:
         """[..., 1 + M], and nothing before burn-in is over."""

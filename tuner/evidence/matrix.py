@@ -57,7 +57,7 @@ def _shown(home: Home, program: Program, view: api.MatrixView) -> Shown:
         if track is None or not len(track.days):
             return None
         stored = track.alone if view.span == "daily" else track.so_far
-        _, mean, effect, se = series(one, stored, list(range(len(one.parameters))))
+        _, mean, effect, se = series(one, stored, track.days, list(range(len(one.parameters))))
         stopped, shown = np.where(running_on(one, track.days), 0.0, np.nan)[..., None, None], len(one.shown)
         levels, effects = mean[None, ..., :shown], np.stack([effect[..., ::2, :shown], se[..., ::2, :shown]])
         return Paths(track.days, one.parameters, one.names[:shown], levels + stopped, effects + stopped)
@@ -83,6 +83,7 @@ def _frame(home: Home, program: Program, view: api.MatrixView, shown: Shown) -> 
             for period in program.periods
             if period.starts_on.toordinal() in days
         ],
+        pulls=[pull for one, _ in shown for pull in one.period.pulls if view.parameter in (None, pull.parameter)],
         excluded=sorted(program.excluded_days.intersection(dates)),
         metrics=[metric for metric in metrics if metric != OBJECTIVE or view.show == "effects"],
         reach=home.remember(

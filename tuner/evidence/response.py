@@ -47,8 +47,7 @@ def _readings(beliefs: MetricBeliefs, periods: list[int], station: int) -> Itera
 def _stretches(program: Program, name: str) -> Iterator[api.Stretch]:
     for period in program.periods:
         for post in (post for post in period.posts if post.parameter == name):
-            for day in sorted(
-                {max(day, period.starts_on) for day in (period.starts_on, *(h.since for h in post.halts))}
-            ):
+            later = {day for day in post.changes_on if program.period_on(day) is period}
+            for day in sorted({period.starts_on, *later}):
                 served = post.on(day).model_dump(include={"low", "current", "high", "state"})
                 yield api.Stretch(period=period.number, starts_on=day, **served)

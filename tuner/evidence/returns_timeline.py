@@ -133,7 +133,7 @@ class Timeline:
 
 def _stretches(program: Program) -> Iterator[Stretch]:
     changes = {period.starts_on for period in program.periods}
-    changes |= {halt.since for period in program.periods for post in period.posts for halt in post.halts}
+    changes |= {day for period in program.periods for post in period.posts for day in post.changes_on}
     days = sorted(day for day in changes if day <= program.today and program.period_on(day))
     for first, following in pairwise([*days, program.today + DAY]):
         period = program.serving(first)

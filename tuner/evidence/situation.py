@@ -95,7 +95,7 @@ def _overridden(home: Home, program: Program) -> set[int | None]:
 def _evidence(program: Program, measured: Measured, trusted: Flags, inflation: Floats) -> Evidence:
     names = {parameter.name: place for place, parameter in enumerate(program.parameters)}
     places = np.array([names[name] for name in measured.parameters])
-    served = {post.parameter: post.on(measured.period.starts_on).served for post in measured.period.posts}
+    served = {post.parameter: post.on(measured.period.measured_from).served for post in measured.period.posts}
 
     def of_all(of_running: Floats) -> Floats:
         wide = np.full((len(names), *of_running.shape[1:]), np.nan)

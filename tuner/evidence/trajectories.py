@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from allocation.hashing import BUCKETS
 from analysis.arrays import Flags, Floats, Ints
+from analysis.contrasts import contrast
 from analysis.readings import Readings
 from tuner.evidence.history import Measured, history, piece_of, require_metric
 from tuner.measure.results import Track
@@ -93,10 +94,10 @@ def excluded_on(program: Program, days: Ints) -> Flags:
     return np.isin(days, [day.toordinal() for day in program.excluded_days])
 
 
-def series(measured: Measured, stored: Readings, stations: list[int]) -> list[Floats]:
+def series(measured: Measured, stored: Readings, days: Ints, stations: list[int]) -> list[Floats]:
     """Units, mean, effect and its error, each [T, P, 3, 1 + M]. Current has no effect, and the objective no mean."""
     readings = stored.of_stations(stations).of_metrics(measured.places)
-    sides = measured.contrast(readings, stations).sides
+    sides = contrast(readings, measured.values_on(days)[:, stations], measured.weights).sides
     blank = np.full_like(readings.raw[..., :1], np.nan)
     units = np.concatenate([readings.units.max(axis=-1, keepdims=True), readings.units], axis=-1)
     effect, se = (np.insert(side.swapaxes(-1, -2), 1, np.nan, axis=-2) for side in (sides.estimate, sides.se))
@@ -113,7 +114,10 @@ def _table(program: Program, part: Part, track: Track, rows: range) -> pa.Table:
     (day, station), metric = running[which].T, np.take(part.metrics, metric)
     span = slice(day.min(initial=len(days) - 1), day.max(initial=0) + 1)
     (units, *alone), (all_units, *so_far) = (
-        [array[day - span.start, station, bucket, metric] for array in series(measured, stored[span], part.stations)]
+        [
+            array[day - span.start, station, bucket, metric]
+            for array in series(measured, stored[span], days[span], part.stations)
+        ]
         for stored in (track.alone, track.so_far)
     )
     station = np.take(part.stations, station)
@@ -122,7 +126,7 @@ def _table(program: Program, part: Part, track: Track, rows: range) -> pa.Table:
         "period": np.full(len(rows), measured.period.number),
         "parameter": pa.array(measured.parameters).take(station),
         "bucket": pa.array(BUCKETS).take(bucket),
-        "value": measured.values[station, bucket],
+        "value": measured.values_on(days)[day, station, bucket],
         "metric": pa.array(measured.names).take(metric),
         "units": pa.array(np.where(units > 0, units, all_units), from_pandas=True).cast(pa.int64()),
         **{name: pa.array(array, from_pandas=True) for name, array in zip(SERIES, [*alone, *so_far], strict=True)},

@@ -34,7 +34,7 @@ def outcome_of_move(program: Program, periods: Sequence[tuple[Measured, Evidence
         estimate, precision = np.average(effects, weights=1 / variances, returned=True)
         return Outcome(estimate=estimate, se=precision**-0.5, metric=metrics[column])
     for period in (one for one in reversed(program.periods) if not claim.review or one.starts_on > claim.date):
-        post = next((post for post in period.posts if post.parameter == name), None)
+        post = (began := period.post(name)) and began.tested_on(period.measured_from)
         if post and post.state == "running" and post.low <= least and most <= post.high:
             return f"Period {period.number} spans both values, but has no usable data past its burn-in."
     return "No later period has served both values, or values on either side of them."

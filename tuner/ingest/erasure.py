@@ -32,7 +32,7 @@ def request(home: Home, program: Program, path: Path, format: Format, actor: str
         keys = np.union1d(keys, bulk.keys(ids_of(batch["unit_id"])))
         if len(keys) > MOST_ERASED:
             raise TooLarge(f"The file has more than {MOST_ERASED:,} unit ids. Split it.")
-    row = ErasureRow(program_id=program.id, tombstones=tombstones_of(keys, program.holdback_salt))
+    row = ErasureRow(program_id=program.id, tombstones=tombstones_of(keys, program.salt))
     with editing(home, program.name, actor) as edit:
         edit.session.add(row)
         edit.row.stale = True
@@ -78,7 +78,7 @@ def finish_erasures(home: Home, program: Program) -> None:
         if not (erasures := unfinished_erasures(session, program)):
             return
     for erasure in erasures:
-        erased = Erased(erasure.tombstones, program.holdback_salt)
+        erased = Erased(erasure.tombstones, program.salt)
         with home.database.read() as session:
             parts = session.exec(select(PartRow).where(PartRow.program_id == program.id, PartRow.source == shared.ROWS))
             listed = parts.all()

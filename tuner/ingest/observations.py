@@ -37,7 +37,7 @@ def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode,
     for _ in range(MOST_TRIES):
         with home.database.read() as session:
             erasures = count_erasures(session, program)
-            erased = Erased(tombstones(session, program), program.holdback_salt)
+            erased = Erased(tombstones(session, program), program.salt)
         with shared.staging() as written:
             sent, counts, left_out = _stage(home, program, path, format, erased, written)
             with suppress(FileNotFoundError):
@@ -67,7 +67,7 @@ def rules_of(program: Program) -> Rules:
         parameters=tuple(parameter.name for parameter in program.parameters),
         ripe_through={name: lagging.last_ripe_day(program, lag) for name, lag in settings.lags.items()},
         logged=tuple(spans) if settings.assignment == "logged" else (),
-        has_holdback=bool(settings.holdback),
+        with_holdback=tuple(period.starts_on for period in program.periods if period.holdback.share),
     )
 
 

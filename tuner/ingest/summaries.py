@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from allocation.hashing import BUCKETS
+from allocation.lineup import HOLDBACK
 from tuner.compute.checks import check_dates, refuse_rows
 from tuner.compute.rows import LARGEST_VALUE
 from tuner.errors import Conflict, InvalidInput, TooLarge
@@ -19,6 +20,7 @@ from tuner.ingest import parts as shared
 from tuner.programs.records import Edit, editing
 from tuner.programs.state import Program
 from tuner.schemas.data import Upload
+from tuner.schemas.evidence import EVERY_STATION
 from tuner.store.files import make_durable
 from tuner.store.home import Home
 from tuner.store.tables import PartRow
@@ -57,8 +59,10 @@ def _read(program: Program, path: Path, format: Format) -> pa.Table:
     columns = [
         Column("date", Kind.DATE),
         Column("since", Kind.DATE, required=False, blank_ok=True),
-        Column("parameter", Kind.TEXT, choices=tuple(parameter.name for parameter in program.parameters)),
-        Column("bucket", Kind.TEXT, choices=BUCKETS),
+        Column(
+            "parameter", Kind.TEXT, blank_ok=True, choices=tuple(parameter.name for parameter in program.parameters)
+        ),
+        Column("bucket", Kind.TEXT, choices=(*BUCKETS, HOLDBACK)),
         Column("metric", Kind.TEXT, choices=tuple(metric.name for metric in program.settings.measured)),
         Column("units", Kind.NUMBER, minimum=0, whole=True),
         Column("mean", Kind.NUMBER, blank_ok=True),
@@ -71,7 +75,10 @@ def _read(program: Program, path: Path, format: Format) -> pa.Table:
             raise TooLarge(f"The file has more than {MOST_ROWS:,} summaries. Split it by date.")
     rows = pa.concat_tables(batches)
     since = pc.coalesce(rows["since"], rows["date"]) if "since" in rows.column_names else rows["date"]
-    rows = pa.table({name: since if name == "since" else rows[name] for name in (*KEYS, *NUMBERS, "row")})
+    # There is one holdback, so its rows are the same row under whichever parameter they are listed.
+    parameter = pc.if_else(pc.equal(rows["bucket"], HOLDBACK), EVERY_STATION, rows["parameter"])
+    filled = {"since": since, "parameter": parameter}
+    rows = pa.table({name: filled[name] if name in filled else rows[name] for name in (*KEYS, *NUMBERS, "row")})
     _check(rows, program, format)
     # A bucket of no units has no mean, and one of a single unit no spread. Blank or zero, they are the same row.
     rows = pa.table({name: rows[name].fill_null(0.0) if name in NUMBERS else rows[name] for name in rows.column_names})
@@ -88,6 +95,7 @@ def _check(rows: pa.Table, program: Program, format: Format) -> None:
         refuse_rows(rows, faulty, format, message)
 
     check_dates(rows, program.today, program.settings.timezone, format)
+    refuse(pc.is_null(rows["parameter"]), f"parameter is blank for the bucket {{bucket}}. Only {HOLDBACK} needs none.")
     refuse(pc.greater(rows["since"], rows["date"]), "since, {since}, is after date, {date}. Swap them.")
     for name, fewest in (("mean", 1), ("sd", 2)):
         lacking = pc.and_(pc.is_null(rows[name]), pc.greater_equal(rows["units"], fewest))
@@ -108,7 +116,11 @@ def _check(rows: pa.Table, program: Program, format: Format) -> None:
         if pc.any(during).as_py():
             mixed = f"since, {{since}}, is before period {period.number} began. Count from {period.starts_on}."
             refuse(pc.and_(during, pc.less(rows["since"], period.starts_on)), mixed)
-            absent = pc.invert(pc.is_in(rows["parameter"], pa.array([post.parameter for post in period.posts])))
+            if not period.holdback.share and program.settings.assignment == "hash":
+                stray = f"bucket is {HOLDBACK}, but period {period.number} has no holdback. Drop the row."
+                refuse(pc.and_(during, pc.equal(rows["bucket"], HOLDBACK)), stray)
+            names = pa.array([EVERY_STATION, *(post.parameter for post in period.posts)])
+            absent = pc.invert(pc.is_in(rows["parameter"], names))
             refuse(
                 pc.and_(during, absent),
                 f"{{parameter}} had no station in period {period.number}. Drop the row.",

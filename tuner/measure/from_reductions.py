@@ -74,7 +74,7 @@ def _order(home: Home, session: Session, program: Program, number: int) -> Order
         )
     plan, erased = plan_of(program, period, held.salted_on[number]), tombstones(session, program)
     digest = hashlib.sha256(f"{plan.model_dump_json()}{program.settings.lags}".encode() + erased).hexdigest()[:32]
-    return Order(plan=plan, rules=rules_of(program), tombstones=erased, digest=digest)
+    return Order(plan=plan, rules=rules_of(program), tombstones=erased, tombstone_salt=program.salt, digest=digest)
 
 
 def _require_current(manifest: Manifest, order: Order) -> None:

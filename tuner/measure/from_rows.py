@@ -9,8 +9,10 @@ import numpy as np
 
 from analysis.adjustment import FEWEST_UNITS_TO_ADJUST, carried_over, read_buckets
 from analysis.alarms import uneven_split
+from analysis.arrays import Ints
 from analysis.comparisons import compare
 from analysis.interactions import interactions_of, read_cells
+from analysis.last_days import last_days
 from analysis.readings import Readings
 from analysis.tally import one_thread
 from tuner.compute.panel import Panel
@@ -75,7 +77,10 @@ def _load(checkpoint: Path) -> Panel:
 
 @one_thread()
 def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str) -> Result:
-    """Add reduced days to a period's result. A paused station keeps the readings of its last day."""
+    """Add reduced days to a period's result. A paused station keeps the readings of its last day.
+
+    A station's window starts afresh when a side is pulled in, and when burn-in ends.
+    """
     formulas, stations = list(plan.metrics.values()), len(plan.stations)
     was = earlier.window if earlier else None
     readings = was.readings if was else None
@@ -84,20 +89,25 @@ def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str
     split = was.split if was else np.zeros((stations, 3))
     checks = was.checks.copy() if was and was.checks is not None else np.zeros((2, stations, 2))
     alone, so_far = ([earlier.track.alone], [earlier.track.so_far]) if earlier else ([], [])
+    ordinals = np.array([*(earlier.track.days if earlier else ()), *(one.ordinal for one in reduction.days)])
 
     for day in reduction.days:
         on = date.fromordinal(day.ordinal)
         running = np.array(plan.running_on(on))
         present = running[:, None] & day.counted[[formula.numerator for formula in formulas]]
         deciding = running & (on not in plan.excluded)
-        restarts = running & (through < plan.measured_from.toordinal()) & (on >= plan.measured_from)
+        burning_in = on < plan.measured_from
+        restarts = running & (through < (plan.served_since(on) if burning_in else plan.measured_from.toordinal()))
         days = days * ~restarts[:, None] + (present & deciding[:, None])
         through = np.where(running, day.ordinal, through)
         split = np.where(running[:, None], day.arrivals, split)
         checks[int(on > plan.starts_on)] += day.checks * deciding[:, None]
-        latest = read_buckets(day.so_far, formulas).only(running[:, None] & (days > 0))
-        readings = latest if readings is None else readings.updated(latest, running)
         alone.append(read_buckets(day.alone, formulas).only(present).thinned()[None])
+        latest = read_buckets(day.so_far, formulas)
+        if burning_in:
+            latest = _since_last_pull(plan, latest, alone, ordinals[ordinals <= day.ordinal])
+        latest = latest.only(running[:, None] & (days > 0))
+        readings = latest if readings is None else readings.updated(latest, running)
         so_far.append(latest.thinned()[None])
 
     assert readings is not None
@@ -106,7 +116,7 @@ def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str
     counted = days[running] if running.any() else days
     measured = np.where((counted > 0).any(axis=0), np.arange(len(formulas)), -1)
     cells = read_cells(reduction.latest.pairs, everyone, formulas, running).of_metrics(measured)
-    holdback = compare(everyone, reduction.latest.holdback, formulas).of_metrics(measured)
+    holdback = compare(everyone, reduction.latest.holdback, formulas, adjust=plan.holdback_redrawn).of_metrics(measured)
     still_read, with_recent = running[:, None] & (days > 0), reduction.latest.with_recent
     window = Window(
         metrics=tuple(plan.metrics),
@@ -130,5 +140,13 @@ def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str
         Segment(name, (*levels, OTHER_LEVEL), read_buckets(moments, formulas).only(still_read))
         for (name, levels), moments in zip(plan.segments.items(), reduction.latest.segments, strict=True)
     ]
-    ordinals = np.array([*(earlier.track.days if earlier else ()), *(one.ordinal for one in reduction.days)])
     return Result(window, Track(ordinals, Readings.join(alone), Readings.join(so_far)), Detail(cells, segments))
+
+
+def _since_last_pull(plan: Plan, whole: Readings, alone: list[Readings], days: Ints) -> Readings:
+    """Per-unit totals run through all of burn-in, so a pulled station's readings are put together from its days."""
+    since = plan.served_since(date.fromordinal(days[-1]))
+    if not (pulled := since > plan.starts_on.toordinal()).any():
+        return whole
+    kept = ~np.isin(days, [day.toordinal() for day in plan.excluded])
+    return whole.updated(last_days(whole, Readings.join(alone)[kept], days[kept, None] >= since, plan.ratios), pulled)

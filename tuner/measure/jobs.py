@@ -86,9 +86,13 @@ def plan_of(program: Program, period: Period, salted_on: date) -> Plan:
         ends_on=program.ends_on(period),
         excluded=tuple(sorted(day for day in program.excluded_days if program.period_on(day) is period)),
         logged=settings.assignment == "logged",
-        holdback_share=settings.holdback,
-        holdback_salt=program.holdback_salt,
-        stations=tuple(PlannedStation(parameter=p.parameter, salt=p.salt, until=p.until) for p in period.running),
+        holdback_share=period.holdback.share,
+        holdback_salt=period.holdback.salt,
+        holdback_redrawn=period.holdback_redraw and settings.assignment == "hash",
+        stations=tuple(
+            PlannedStation(parameter=p.parameter, salt=p.salt, until=p.until, pulled_on=tuple(x.since for x in p.pulls))
+            for p in period.running
+        ),
         totals=totals,
         metrics=metrics,
         segments=dict.fromkeys(settings.segments, ()),
@@ -112,7 +116,11 @@ def _job(program: Program, plan: Plan, parts: Parts, days: Parts) -> Job:
     partitions = partitions_for(plan, used)
 
     # Pauses and exclusions enter on the days they touch, so that they do not undo the days before.
-    lasting = plan.model_dump_json(exclude={"ends_on": True, "excluded": True, "stations": {"__all__": {"until"}}})
+    # A pull, like the way the holdback is drawn, is settled before any day that it touches can have data.
+    changing = {"__all__": {"until", "pulled_on"}}
+    lasting = plan.model_dump_json(
+        exclude={"ends_on": True, "excluded": True, "holdback_redrawn": True, "stations": changing}
+    )
     earlier = [(day, [part.fingerprint for part in held]) for day, held in history.items()]
     digest = hashlib.sha256(repr((lasting, source, partitions, program.settings.units_repeat, earlier)).encode())
     digests = []

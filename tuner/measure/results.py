@@ -24,6 +24,7 @@ class Stages:
     """[P]: the share of the window's days in its early part, near a half. NaN if it cannot be split."""
     early: Readings
     burn_in: Readings
+    """Since the last pull, so that it is of the same values as the window."""
     independent: Floats
     """[P, 3, M]: the variances that the window would have if no unit came back. NaN without daily errors."""
 
@@ -70,7 +71,7 @@ class Track:
     alone: Readings
     """[T, P]"""
     so_far: Readings
-    """[T, P]"""
+    """[T, P], starting afresh at each pull and when burn-in ends."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A window's readings part of the way through, picked from its track, for telling whether effects have settled."""
 
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 
@@ -20,8 +21,9 @@ def with_stages(result: Result, plan: Plan) -> Result:
 
     # A cumulative summary reaches back further than the first day on which one was sent.
     begins = (window.through - window.days.max(axis=1)) if window.source == "summaries" else _first(counts, days) - 1
+    served_since = plan.served_since(date.fromordinal(window.last_day))
     if window.with_burn_in is not None:
-        begins = np.where(window.with_burn_in, plan.starts_on.toordinal() - 1, begins)
+        begins = np.where(window.with_burn_in, served_since - 1, begins)
     shares = divide(days - begins, window.through - begins)
     usable = counts & (shares >= SHARES[0]) & (shares <= SHARES[1])
     middle = np.where(usable, np.abs(shares - 0.5), np.inf).argmin(axis=0)
@@ -34,11 +36,11 @@ def with_stages(result: Result, plan: Plan) -> Result:
             picked, correlation=None if track.so_far.correlation is None else track.so_far.correlation[day, 0]
         ).only(among.sum(axis=0)[:, None] > 0)
 
-    burning = (days < measured_from) & (days <= window.through)
+    burning = (days >= served_since) & (days < measured_from) & (days <= window.through)
     stages = Stages(
         share=np.where(usable.any(axis=0), shares[middle, stations], np.nan),
         early=so_far_on(middle, usable),
-        burn_in=so_far_on(np.maximum(burning.sum(axis=0) - 1, 0), burning),
+        burn_in=so_far_on((days * burning).argmax(axis=0), burning),
         independent=_if_independent(window.readings, track.alone, counts),
     )
     return replace(result, window=replace(window, stages=stages))

@@ -3,6 +3,7 @@
 import hashlib
 import html
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import cast
 
 from sqlmodel import Session, col, select
@@ -17,6 +18,8 @@ from tuner.reviews import records
 from tuner.schemas.webhooks import EVENT_KINDS, Event, EventKind
 from tuner.store.home import Home
 from tuner.store.tables import DeliveryRow
+
+RECENT = timedelta(days=7)  # a webhook that is added later is not told of older pulls
 
 
 def announce(home: Home, name: str) -> None:
@@ -48,11 +51,16 @@ def _events(home: Home, program: Program) -> Iterator[Event]:
         if review.status == "pending":
             moves = sum(move.to != move.from_ for move in review.moves)
             blocked = f" It is blocked: {review.blockers[0]}" if review.blockers else ""
+            early = f" {review.early}" if review.early else ""
             text = (
                 f"Review {review.id} is ready. It moves {moves} of {len(review.moves)} parameters, "
-                f"for an expected gain of {review.expected_gain:+.2%}.{blocked}"
+                f"for an expected gain of {review.expected_gain:+.2%}.{early}{blocked}"
             )
             yield _event(home, program, "review_ready", None, review.id, text, f"/reviews/{review.id}")
+    for pull in program.pulls:
+        if program.today - pull.since <= RECENT:
+            page = f"/parameters/{pull.parameter}"
+            yield _event(home, program, "pull_in", pull.parameter, (pull.since, pull.bucket), pull.sentence, page)
     measured = measured_in(home, program, None)
     for alert in alerts(home, program).alerts:
         if alert.kind in EVENT_KINDS:
@@ -64,7 +72,7 @@ def _events(home: Home, program: Program) -> Iterator[Event]:
 def _event(
     home: Home, program: Program, kind: EventKind, parameter: str | None, occasion: object, text: str, page: str = ""
 ) -> Event:
-    identity = repr((program.name, program.holdback_salt, kind, parameter, occasion))
+    identity = repr((program.name, program.salt, kind, parameter, occasion))
     site = home.settings.public_url
     url = f"{site.rstrip('/')}/programs/{program.name}{page}" if site else None
     return Event(

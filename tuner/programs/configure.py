@@ -9,14 +9,14 @@ from sqlmodel import Session, select
 
 from tuner.errors import Conflict, InvalidInput, explain
 from tuner.programs import parameters, periods
-from tuner.programs.merging import Fields, as_written, edits, entries, merged_settings
+from tuner.programs.merging import Fields, as_written, edits, entries, merged_settings, with_edits
 from tuner.programs.records import Edit, editing, editing_within, load
 from tuner.programs.state import Program
 from tuner.schemas import programs as api
 from tuner.store.home import Home
 from tuner.store.tables import ProgramRow
 
-FIXED_ONCE_STARTED = ("timezone", "assignment", "holdback")
+FIXED_ONCE_STARTED = ("timezone", "assignment")
 CLASH = "The file's edits clash with changes made outside it. Copy those into it, or apply it with overwrite. "
 
 
@@ -41,7 +41,8 @@ def create(home: Home, wanted: api.ProgramFile, actor: str) -> api.Program:
 
 def change(home: Home, name: str, wanted: api.ProgramChange, actor: str) -> None:
     with editing(home, name, actor) as edit:
-        _change_settings(edit, _valid(dict(edit.program.settings) | wanted.model_dump(exclude_unset=True)))
+        edited = wanted.model_dump(exclude_unset=True)
+        _change_settings(edit, _valid(with_edits(dict(edit.program.settings), edited, wanted.model_fields_set)))
         parameters.take_effect(edit, "next_approval")
 
 
@@ -100,7 +101,7 @@ def _valid(settings: Fields, context: str = "") -> api.ProgramSettings:
 
 def _insert(session: Session, settings: api.ProgramSettings) -> None:
     body = settings.model_dump(mode="json")
-    session.add(ProgramRow(name=settings.name, settings=body, holdback_salt=periods.new_salt()))
+    session.add(ProgramRow(name=settings.name, settings=body, salt=periods.new_salt()))
     try:
         session.flush()
     except IntegrityError:
@@ -175,5 +176,8 @@ def _notes(program: Program, wanted: api.ProgramFile) -> list[str]:
         for field, ours, theirs in kept
         if ours != theirs
     ]:
-        notes += ["These were changed by a review or by hand. To undo that, apply with overwrite.", *differing]
+        notes += [
+            "These were set outside the file, or by an earlier default. To undo that, apply with overwrite.",
+            *differing,
+        ]
     return notes

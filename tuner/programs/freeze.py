@@ -5,6 +5,7 @@ from datetime import date
 from sqlmodel import select
 
 from tuner.errors import InvalidInput
+from tuner.programs import pulls
 from tuner.programs.configure import describe
 from tuner.programs.periods import next_opening
 from tuner.programs.records import Edit, editing
@@ -21,6 +22,8 @@ def set_freeze(home: Home, name: str, until: date | None, actor: str, note: str 
         edit.set_frozen_until(until)
         edit.log("freeze" if until else "lift freeze", f"through {until} {note}".strip() if until else note)
         _move_scheduled_period(edit)
+        if until:
+            pulls.cancel_through(edit, until)
     return describe(edit.program)
 
 

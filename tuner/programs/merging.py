@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tuner.schemas.programs import ProgramFile, ProgramSettings
+from tuner.schemas.programs import ProgramFile, ProgramSettings, implied_defaults
 
 Fields = dict[str, Any]
 
@@ -29,6 +29,12 @@ def edits(last: Fields, now: BaseModel) -> Fields:
     }
 
 
+def with_edits(live: Fields, edited: Fields, given: set[str]) -> Fields:
+    """An edit brings the defaults that it implies, for the settings that are not `given` with it."""
+    implied = implied_defaults({field: value for field, value in edited.items() if live[field] != value})
+    return live | {field: implied[field] for field in implied.keys() - given} | edited
+
+
 def merged_settings(last: Fields, file: ProgramFile, settings: ProgramSettings) -> Fields:
     """The program's settings with the file's edits. Together they may not be valid."""
     live = settings.model_dump(mode="json")
@@ -40,4 +46,4 @@ def merged_settings(last: Fields, file: ProgramFile, settings: ProgramSettings) 
             merged.append((kept or as_written(metric)) | edited)
     merged += [metric for name, metric in metrics.items() if name not in listed]  # no file has had these
     edited = {field: value for field, value in edits(last, file).items() if field in live}
-    return live | edited | {"metrics": merged}
+    return with_edits(live, edited, file.model_fields_set) | {"metrics": merged}

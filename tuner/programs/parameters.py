@@ -5,7 +5,7 @@ from analysis.space import Served
 from tuner.errors import Conflict, InvalidInput
 from tuner.programs.periods import halt, open_tomorrow
 from tuner.programs.records import Edit
-from tuner.programs.state import Program, space_of, typed, with_served
+from tuner.programs.state import Program, can_serve, space_of, typed, with_served
 from tuner.schemas.programs import (
     MOST_PARAMETERS,
     Change,
@@ -72,7 +72,7 @@ def change(edit: Edit, name: str, wanted: ParameterChange) -> list[Change]:
 def pause(edit: Edit, name: str, value: float | None, why: str = "") -> None:
     parameter = edit.program.parameter(name)
     running = edit.program.period_on(edit.program.today)
-    post = next((post for post in running.posts if post.parameter == name), None) if running else None
+    post = running.post(name) if running else None
     if value is None:
         value = space_of(parameter).clip(post.on(edit.program.today).current) if post else parameter.value
     else:
@@ -112,8 +112,10 @@ def require_servable(parameter: Parameter, value: float) -> None:
 
 def recentred(before: Parameter, after: Parameter, value: float) -> Served:
     """The same steps around another value. A side that had no room gets the other side's step."""
-    space = space_of(after)
-    kept = space.serve(before.low, value, before.high)
+    space, unchanged = space_of(after), Served(before.low, value, before.high)
+    if value == before.value and can_serve(after, unchanged):  # a side that was pulled in to `current` stays there
+        return unchanged
+    kept = space.serve(*unchanged)
     if value == before.value and kept.low < kept.high:
         return kept
     low, middle, high = space.position([before.low, before.value, before.high])

@@ -1,4 +1,4 @@
-"""The two ways served values change: a new period at midnight, and a pause at once."""
+"""Opening a period at midnight, and pausing a station at once."""
 
 import secrets
 from datetime import date
@@ -7,7 +7,7 @@ from tuner.clock import DAY
 from tuner.programs.records import Edit
 from tuner.programs.state import Cause, Halt, Period, Post, Program, served_of, space_of, typed
 from tuner.schemas.base import Number
-from tuner.schemas.programs import Parameter
+from tuner.schemas.programs import Holdback, Parameter
 
 
 def new_salt() -> str:
@@ -31,7 +31,7 @@ def open_tomorrow(edit: Edit, cause: Cause) -> date | None:
     salts = {post.parameter: post.salt for post in (*announced, *(running.posts if running and keeps_salts else ()))}
     posts = tuple(_post(parameter, salts.get(parameter.name) or new_salt()) for parameter in program.parameters)
     edit.set_parameters([parameter.model_copy(update={"edited": False}) for parameter in program.parameters])
-    if not posts or not (scheduled or waiting_edits(program)):
+    if not posts or not (scheduled or has_waiting_edits(program)):
         return None
     edit.set_period(
         Period(
@@ -40,6 +40,8 @@ def open_tomorrow(edit: Edit, cause: Cause) -> date | None:
             measured_from=tomorrow + program.settings.burn_in_days * DAY,
             keeps_salts=keeps_salts,
             cause=cause if program.started else "start",
+            holdback=_holdback(program, running, scheduled),
+            holdback_redraw=program.settings.holdback_redraw,
             posts=posts,
         )
     )
@@ -54,19 +56,36 @@ def waiting_edits(program: Program) -> list[str]:
     return [one.name for one in program.parameters if _differ(served.get(one.name), _post(one, salt=""))]
 
 
+def holdback_waits(program: Program) -> bool:
+    """Whether the latest period's holdback differs from the settings."""
+    settings = program.settings
+    return any(
+        last.holdback.share != settings.holdback
+        or (settings.holdback > 0 and last.holdback_redraw != settings.holdback_redraw)
+        for last in program.periods[-1:]
+    )
+
+
+def has_waiting_edits(program: Program) -> bool:
+    return bool(waiting_edits(program)) or holdback_waits(program)
+
+
 def halt(edit: Edit, name: str, value: Number) -> None:
     """Serve one value to everybody from now on, in today's period and in any that is scheduled."""
     today = edit.program.today
     for period in edit.program.periods:
-        if (edit.program.ends_on(period) or today) >= today:
-            posts = tuple(
-                post.model_copy(update={"halts": (*post.halts, Halt(since=today, value=value))})
-                if post.parameter == name
-                else post
-                for post in period.posts
-            )
-            edit.set_period(period.model_copy(update={"posts": posts}))
+        if (edit.program.ends_on(period) or today) >= today and (post := period.post(name)):
+            halts = (*post.halts, Halt(since=today, value=value))
+            edit.set_post(period.number, post.model_copy(update={"halts": halts}))
     edit.row.stale = edit.row.stale or edit.program.data_through == today
+
+
+def _holdback(program: Program, running: Period | None, scheduled: Period | None) -> Holdback:
+    """For the next period. A new salt that was already announced for it stays."""
+    settings, salt = program.settings, running.holdback.salt if running else program.salt
+    if running and settings.holdback and settings.holdback_redraw:
+        salt = scheduled.holdback.salt if scheduled and scheduled.holdback.salt != salt else new_salt()
+    return Holdback(share=settings.holdback, salt=salt)
 
 
 def _post(parameter: Parameter, salt: str) -> Post:
@@ -84,5 +103,5 @@ def _post(parameter: Parameter, salt: str) -> Post:
 
 
 def _differ(served: Post | None, wanted: Post) -> bool:
-    ignored = {"salt", "halts"}
+    ignored = {"salt", "pulls", "halts"}
     return served is None or served.on(date.max).model_dump(exclude=ignored) != wanted.model_dump(exclude=ignored)

@@ -12,7 +12,7 @@ from sqlmodel import Session, col, select
 from tuner import clock
 from tuner.errors import Conflict, NotFound
 from tuner.programs import standby
-from tuner.programs.state import Period, Program
+from tuner.programs.state import Period, Post, Program
 from tuner.schemas.access import Audit, AuditEntry
 from tuner.schemas.programs import Parameter, ProgramSettings
 from tuner.store.faults import DATABASE_FAULTS
@@ -73,6 +73,12 @@ class Edit:
         self.session.add(row)
         periods = tuple({one.number: one for one in (*self.program.periods, period)}.values())
         self.program = replace(self.program, periods=periods)
+
+    def set_post(self, number: int, post: Post) -> None:
+        """Replace the station of the same parameter in a period."""
+        period = self.program.period(number)
+        posts = tuple(post if one.parameter == post.parameter else one for one in period.posts)
+        self.set_period(period.model_copy(update={"posts": posts}))
 
     def set_frozen_until(self, until: date | None) -> None:
         self.row.frozen_until = until
@@ -161,7 +167,7 @@ def _read(session: Session, row: ProgramRow) -> Program:
         parameters=tuple(map(Parameter.model_validate, row.parameters)),
         periods=tuple(map(Period.model_validate, session.exec(periods))),
         excluded_days=frozenset(map(date.fromisoformat, row.excluded_days)),
-        holdback_salt=row.holdback_salt,
+        salt=row.salt,
         next_review_on=row.next_review_on,
         data_through=session.exec(
             select(func.max(PartRow.date)).where(PartRow.program_id == row.id, PartRow.stream == "")

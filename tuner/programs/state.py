@@ -10,7 +10,7 @@ from analysis.space import Served, Space
 from tuner.clock import DAY
 from tuner.errors import NotFound
 from tuner.schemas.base import Number, Output
-from tuner.schemas.programs import Holdback, Parameter, ProgramSettings, Scale, Station, Stations
+from tuner.schemas.programs import Holdback, Parameter, ProgramSettings, Pull, Scale, Station, Stations
 
 Cause = Literal["start", "approval", "edit", "resize"]
 
@@ -23,22 +23,33 @@ class Halt(Output):
 
 
 class Post(Station):
-    """A station as its period began, and the pauses since."""
+    """A station as its period began, and the pulls and pauses since."""
 
     start: Number
     scale: Scale
+    pulls: tuple[Pull, ...] = ()
     halts: tuple[Halt, ...] = ()
+
+    def tested_on(self, day: date) -> "Post":
+        """With its sides as they were pulled in by that day, whether or not it was paused."""
+        sides: dict[str, Number] = {pull.bucket: pull.after for pull in self.pulls if pull.since <= day}
+        return self.model_copy(update=sides) if sides else self
 
     def on(self, day: date) -> "Post":
         halt = next((halt for halt in reversed(self.halts) if halt.since <= day), None)
         if halt is None:
-            return self
+            return self.tested_on(day)
         state = "retired" if self.state == "retired" else "paused"
         return self.model_copy(update={"low": halt.value, "current": halt.value, "high": halt.value, "state": state})
 
     @property
     def served(self) -> Served:
         return Served(self.low, self.current, self.high)
+
+    @property
+    def changes_on(self) -> set[date]:
+        """The days on which a pull or a pause takes effect."""
+        return {pull.since for pull in self.pulls} | {halt.since for halt in self.halts}
 
     @property
     def until(self) -> date | None:
@@ -53,7 +64,18 @@ class Period(Output):
     keeps_salts: bool
     """Whether its stations have the buckets they had in the period before."""
     cause: Cause
+    holdback: Holdback
+    holdback_redraw: bool
+    """The setting when it opened. If true, no unit's past can depend on being in this holdback."""
     posts: tuple[Post, ...]
+
+    def post(self, parameter: str) -> Post | None:
+        return next((post for post in self.posts if post.parameter == parameter), None)
+
+    @property
+    def pulls(self) -> list[Pull]:
+        """Oldest first."""
+        return sorted((pull for post in self.posts for pull in post.pulls), key=lambda pull: pull.since)
 
     @property
     def running(self) -> list[Post]:
@@ -69,7 +91,7 @@ class Program:
     periods: tuple[Period, ...]
     """Oldest first, numbered from 1. The last may start tomorrow."""
     excluded_days: frozenset[date]
-    holdback_salt: str
+    salt: str
     next_review_on: date | None
     frozen_until: date | None
     """The last day of a change freeze, and None once it is over."""
@@ -86,6 +108,11 @@ class Program:
     @property
     def started(self) -> bool:
         return self.period_on(self.today) is not None
+
+    @property
+    def pulls(self) -> list[Pull]:
+        """Of every period, oldest first."""
+        return [pull for period in self.periods for pull in period.pulls]
 
     def parameter(self, name: str) -> Parameter:
         for parameter in self.parameters:
@@ -120,8 +147,9 @@ class Program:
             starts_on=period.starts_on,
             measured_from=period.measured_from,
             ends_on=self.ends_on(period),
-            holdback=Holdback(share=self.settings.holdback, salt=self.holdback_salt),
+            holdback=period.holdback,
             stations=[Station.model_validate(post.on(day), from_attributes=True) for post in period.posts],
+            pulls=period.pulls,
         )
 
     def lineup(self) -> Lineup:
@@ -129,7 +157,7 @@ class Program:
         period = self.serving(self.today)
         posts = (post.on(self.today) for post in period.posts)
         offers = (Offer(p.parameter, p.served, p.salt if p.state == "running" else None, p.start) for p in posts)
-        return Lineup(period.number, tuple(offers), self.settings.holdback, self.holdback_salt)
+        return Lineup(period.number, tuple(offers), period.holdback.share, period.holdback.salt)
 
 
 def space_of(parameter: Parameter) -> Space:
@@ -144,6 +172,10 @@ def served_of(parameter: Parameter) -> Served:
 
 def typed(parameter: Parameter, value: float) -> Number:
     return round(value) if parameter.integer else float(value)
+
+
+def can_serve(parameter: Parameter, served: Served) -> bool:
+    return all(parameter.min <= one <= parameter.max and one == typed(parameter, one) for one in served)
 
 
 def with_served(parameter: Parameter, served: Served) -> Parameter:

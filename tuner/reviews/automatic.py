@@ -1,4 +1,4 @@
-"""The two changes that need no approval: pausing a station that does harm, and resizing steps."""
+"""Two changes that need no approval: pausing a station that does harm, and resizing steps."""
 
 from contextlib import suppress
 
@@ -8,7 +8,7 @@ from tuner.evidence.alerts import alerts, harms
 from tuner.evidence.history import measured_in
 from tuner.evidence.situation import situation_of
 from tuner.programs.parameters import pause
-from tuner.programs.periods import open_tomorrow, waiting_edits
+from tuner.programs.periods import has_waiting_edits, open_tomorrow
 from tuner.programs.records import SERVICE, Overtaken, editing, load
 from tuner.programs.state import space_of, with_served
 from tuner.store.home import Home
@@ -20,7 +20,7 @@ def pause_harmful(home: Home, name: str) -> None:
     # Data lags, so the harm may show just after a new period has begun to serve the same value or beyond it.
     if not measured or (today := program.serving(program.today)).number > measured.period.number + 1:
         return
-    running = {post.parameter: post for post in today.running if not post.halts}
+    running = {post.parameter: post.on(program.today) for post in today.running if not post.halts}
     guilty = {
         harm.post.parameter: harm
         for harm in harms(program, measured)
@@ -38,7 +38,7 @@ def resize_if_due(home: Home, name: str) -> None:
     """New steps around the same production values, from tomorrow. It never ships an edit that waits for approval."""
     program = load(home, name)
     every = program.settings.resize_every_days
-    if not every or not program.periods or program.stale or program.frozen_until or waiting_edits(program):
+    if not every or not program.periods or program.stale or program.frozen_until or has_waiting_edits(program):
         return
     period, measured = program.periods[-1], measured_in(home, program, None)
     if program.today + DAY < period.starts_on + every * DAY or not measured or not measured.days.any():

@@ -1,5 +1,7 @@
 """Approving and rejecting. An approval flips the review and writes tomorrow's period in one transaction."""
 
+from datetime import date
+
 from analysis.space import Served
 from tuner.errors import Conflict, InvalidInput
 from tuner.evidence.situation import beliefs_of
@@ -7,7 +9,7 @@ from tuner.longrun.weights import reweighted
 from tuner.programs.parameters import recentred, require_servable
 from tuner.programs.periods import open_tomorrow
 from tuner.programs.records import Edit, editing
-from tuner.programs.state import Program, served_of, space_of, typed, with_served
+from tuner.programs.state import Program, can_serve, served_of, space_of, typed, with_served
 from tuner.reviews.outlook import outlook_of, predicted
 from tuner.reviews.records import as_review, find, without_grounds
 from tuner.schemas import reviews as api
@@ -104,10 +106,12 @@ def _moved(parameter: Parameter, move: api.Move) -> Parameter:
 
 
 def _as_served(program: Program, parameter: Parameter) -> Served:
-    """Its three values today, as far as its bounds and state still allow."""
-    post = next((p.on(program.today) for p in program.periods[-1].posts if p.parameter == parameter.name), None)
+    """Its three values today, with any pull that is scheduled, as far as its bounds and state still allow."""
+    post = next((p.on(date.max) for p in program.periods[-1].posts if p.parameter == parameter.name), None)
     if post is None:
         return served_of(parameter)
+    if post.state == parameter.state and can_serve(parameter, post.served):
+        return post.served
     kept = space_of(parameter).serve(post.low, typed(parameter, post.current), post.high)
     if parameter.state != "running":
         return Served(*[kept.current] * 3)

@@ -35,7 +35,7 @@ def open_review(home: Home, name: str, actor: str) -> api.Review:
         program = load(home, name)
         if not program.parameters:
             raise Conflict(f"{name} has no parameters to review. Register one first.")
-        if not program.stale and (review := _open(home, program, actor, None)):
+        if not program.stale and (review := open_unless_changed(home, program, actor)):
             return review
     raise Unavailable(f"{name} is still taking in data or changes, and a review waits for them. Try again shortly.")
 
@@ -44,7 +44,7 @@ def open_if_due(home: Home, name: str) -> None:
     """However many review days have passed, one review opens, once the day before the first has its data."""
     program = load(home, name)
     if _due(program) and not program.stale:
-        _open(home, program, SERVICE, program.next_review_on)
+        open_unless_changed(home, program, SERVICE, scheduled_for=program.next_review_on)
 
 
 def measured_days(home: Home, program: Program) -> int:
@@ -53,15 +53,25 @@ def measured_days(home: Home, program: Program) -> int:
     return sum(int(one.days.max()) for one in history(home, program) if one.period.number >= first)
 
 
+def data_blockers(home: Home, program: Program) -> list[str]:
+    return [alert.message for alert in alerts(home, program).alerts if alert.blocks]
+
+
+def outlook_now(home: Home, program: Program) -> api.Outlook:
+    """What a review opened now would propose."""
+    return _propose(home, program, estimates(home, program).estimates, data_blockers(home, program))
+
+
 def _due(program: Program) -> bool:
     due = program.next_review_on
     return due is not None and due <= program.today and (program.data_through or date.min) >= due - DAY
 
 
-def _open(home: Home, program: Program, actor: str, scheduled_for: date | None) -> api.Review | None:
+def open_unless_changed(
+    home: Home, program: Program, actor: str, *, scheduled_for: date | None = None, early: str | None = None
+) -> api.Review | None:
     """None if the program changed while the proposal was being worked out."""
-    readings = estimates(home, program)
-    blockers = [alert.message for alert in alerts(home, program).alerts if alert.blocks]
+    readings, blockers = estimates(home, program), data_blockers(home, program)
     outlook = _propose(home, program, readings.estimates, blockers)
     row = ReviewRow(
         program_id=program.id,
@@ -69,6 +79,7 @@ def _open(home: Home, program: Program, actor: str, scheduled_for: date | None) 
         opened_on=program.today,
         opened_by=actor,
         scheduled_for=scheduled_for,
+        early=early,
         period=readings.period,
         through=readings.through,
         outlook=without_grounds(outlook),
@@ -89,7 +100,10 @@ def _store(edit: Edit, row: ReviewRow) -> api.Review:
         edit.schedule_review(after=edit.program.today)
     review = as_review(row)
     moved = sum(move.to != move.from_ for move in review.moves)
-    edit.log("open review", f"review {row.id}: {moved} moves, {len(review.blockers)} blockers")
+    edit.log(
+        "open review",
+        f"review {row.id}: {moved} moves, {len(review.blockers)} blockers{', early' if row.early else ''}",
+    )
     return review
 
 

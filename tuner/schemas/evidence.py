@@ -138,6 +138,7 @@ AlertKind = Literal[
     "sample_ratio",
     "bucket_mismatch",
     "guardrail",
+    "holdback",
     "thin_day",
     "late_data",
     "falling_units",

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tuner.schemas.base import Input, Number, Output
 from tuner.schemas.evidence import Estimate, Report
-from tuner.schemas.programs import State
+from tuner.schemas.programs import Pull, State
 from tuner.schemas.reviews import Curve
 
 
@@ -44,6 +44,7 @@ class Frame(Report):
 
     dates: list[datetime.date] = Field(description="Every day, with data or not.")
     periods: list[PeriodSpan]
+    pulls: list[Pull]
     excluded: list[datetime.date]
     metrics: list[str]
     reach: dict[str, float] = Field(description="By metric, a size of effect that holds 95% of every station's days.")

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
@@ -39,6 +39,14 @@ def require_distinct(names: Iterable[str], what: str) -> None:
         if folded in seen:
             raise ValueError(f"{what} {name!r} cannot be told from {seen[folded]!r}. Choose another name.")
         seen[folded] = name
+
+
+def implied_defaults(settings: Mapping[str, object]) -> dict[str, object]:
+    """The defaults that other settings change. The service cannot alter what a team's own A/B system serves,
+    and permanent buckets would not be permanent if a new holdback took units out of them each period.
+    """
+    logged = {"holdback": 0.0, "pull_in": False} if settings.get("assignment") == "logged" else {}
+    return {**logged, **({"holdback_redraw": False} if settings.get("reshuffle") == "never" else {})}
 
 
 class Metric(Input):
@@ -83,7 +91,10 @@ class ProgramSettings(Input):
     review_every_months: int = Field(1, ge=1, le=12)
     reshuffle: Reshuffle = Field("auto", description="Whether a new period draws new buckets.")
     final_metrics: tuple[Name, ...] = Field((), max_length=10, description="What the objective stands in for.")
-    holdback: float = Field(0, ge=0, le=0.5)
+    holdback: float = Field(0.02, ge=0, le=0.5, description="The share on the starting values. 0 when logged.")
+    holdback_redraw: bool = Field(True, description="Each period draws it afresh. False when reshuffle is never.")
+    pull_in: bool = Field(True, description="A side that harms in burn-in moves towards current. False when logged.")
+    early_review: bool = Field(True, description="In the first two periods, clear evidence opens a review early.")
     units_repeat: bool = True
     pause_on_harm: bool = Field(True, description="A harm alarm pauses the station responsible.")
     resize_every_days: int | None = Field(None, ge=1, le=365, description="Adapt steps between reviews.")
@@ -105,6 +116,13 @@ class ProgramSettings(Input):
         """The metrics, and the built-in one if it is not among them."""
         listed = any(metric.name == ACTIVE_DAYS for metric in self.metrics)
         return self.metrics if listed else (*self.metrics, Metric(name=ACTIVE_DAYS))
+
+    @model_validator(mode="after")
+    def _with_implied_defaults(self) -> Self:
+        """They stay unset, so a program's file is still recorded as it was written."""
+        implied = implied_defaults(vars(self))
+        vars(self).update({name: implied[name] for name in implied.keys() - self.model_fields_set})
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -148,6 +166,9 @@ class ProgramChange(Input):
     reshuffle: Reshuffle | None = None
     final_metrics: tuple[Name, ...] | None = None
     holdback: float | None = None
+    holdback_redraw: bool | None = None
+    pull_in: bool | None = None
+    early_review: bool | None = None
     units_repeat: bool | None = None
     pause_on_harm: bool | None = None
     resize_every_days: int | None = None
@@ -254,6 +275,25 @@ class Holdback(Output):
     salt: str
 
 
+class Pull(Output):
+    """A side bucket that moved towards `current` during burn-in."""
+
+    parameter: str
+    bucket: Literal["low", "high"]
+    since: datetime.date = Field(description="The first day on which `after` is served.")
+    before: Number
+    after: Number
+    effect: float = Field(description="What `before` did to the objective, against `current`.")
+    se: float
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"The {self.bucket} side of {self.parameter} is pulled in from {self.before} to {self.after} on "
+            f"{self.since}, as it changed the objective by {self.effect:+.2%} ± {self.se:.2%}."
+        )
+
+
 class Stations(Output):
     period: int
     starts_on: datetime.date
@@ -261,6 +301,7 @@ class Stations(Output):
     ends_on: datetime.date | None
     holdback: Holdback
     stations: list[Station]
+    pulls: list[Pull] = Field(description="All of the period's, including any that is scheduled for tomorrow.")
 
 
 class Periods(Output):

@@ -67,6 +67,7 @@ class Review(Outlook):
     policy: str
     opened_on: datetime.date
     opened_by: str
+    early: str | None = Field(description="Why it opened ahead of the schedule, if it did.")
     period: int | None
     through: datetime.date | None
     outdated: str | None = Field(description="Why it can no longer be approved.")

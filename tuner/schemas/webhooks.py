@@ -6,7 +6,7 @@ from pydantic import Field, HttpUrl
 
 from tuner.schemas.base import Input, Output
 
-EventKind = Literal["review_ready", "guardrail", "sample_ratio", "bucket_mismatch", "late_data"]
+EventKind = Literal["review_ready", "guardrail", "sample_ratio", "bucket_mismatch", "late_data", "pull_in", "holdback"]
 EVENT_KINDS: tuple[EventKind, ...] = get_args(EventKind)
 
 

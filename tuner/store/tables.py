@@ -23,7 +23,8 @@ class ProgramRow(SQLModel, table=True):
     settings: dict[str, Any] = Field(sa_type=JSON)
     parameters: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     excluded_days: list[str] = Field(default_factory=list, sa_type=JSON)
-    holdback_salt: str
+    salt: str
+    """Of its tombstones and event ids, and of its first holdback."""
     next_review_on: datetime.date | None = None
     frozen_until: datetime.date | None = None
     version: int = 0
@@ -104,6 +105,7 @@ class ReviewRow(Owned, table=True):
     opened_on: datetime.date
     opened_by: str
     scheduled_for: datetime.date | None
+    early: str | None = None
     period: int | None
     through: datetime.date | None
     outlook: dict[str, Any] = Field(sa_type=JSON)

@@ -60,10 +60,12 @@ class Shelf:
 
     @cached_property
     def payload(self) -> bytes:
-        # SDKs ignore a payload unless this rises, so each pause adds a second to the period's midnight.
+        # SDKs ignore a payload unless this rises, so each pause adds a second to the midnight of the last change.
         updated = datetime.fromtimestamp(0, UTC)
         if period := self.program.period_on(self.program.today):
-            midnight = datetime.combine(period.starts_on, datetime.min.time(), ZoneInfo(self.program.settings.timezone))
+            pulled = [pull.since for pull in period.pulls if pull.since <= self.program.today]
+            changed_on = max(pulled, default=period.starts_on)
+            midnight = datetime.combine(changed_on, datetime.min.time(), ZoneInfo(self.program.settings.timezone))
             updated = midnight.astimezone(UTC) + timedelta(seconds=sum(len(post.halts) for post in period.posts))
         return to_json(to_payload(self.lineup) | {"dateUpdated": updated})
 

@@ -9,7 +9,7 @@ import numpy as np
 from analysis.arrays import Z95
 from tuner.programs.state import Post
 from tuner.schemas.plots import Reading, ResponseCurve
-from tuner.schemas.programs import OBJECTIVE, Parameter
+from tuner.schemas.programs import OBJECTIVE, Parameter, Pull
 from tuner.schemas.reviews import Curve, Move
 
 Chart = dict[str, Any]
@@ -40,7 +40,7 @@ def move_chart(move: Move, parameter: Parameter, period: int | None, post: Post 
     return _curve(move.curve, parameter, readings, {"from": move.from_, "to": move.to})
 
 
-def history_chart(found: ResponseCurve, parameter: Parameter, today: date) -> Chart | None:
+def history_chart(found: ResponseCurve, parameter: Parameter, pulls: Sequence[Pull], today: date) -> Chart | None:
     if not found.history:
         return None
     last = found.history[-1]
@@ -51,6 +51,9 @@ def history_chart(found: ResponseCurve, parameter: Parameter, today: date) -> Ch
         | {"y": [getattr(one, bucket) for one in (*found.history, last)]}
         for bucket in ("low", "current", "high")
     ]
+    if pulls:
+        marks = {"x": [pull.since.isoformat() for pull in pulls], "y": [pull.after for pull in pulls]}
+        lines.append({"type": "points", "label": "pulled in", "colour": "minus"} | marks)
     return {"x": {"format": "date"}, "y": {"log": parameter.scale == "log", "zero": False}, "layers": lines}
 
 

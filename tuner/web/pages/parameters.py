@@ -34,6 +34,7 @@ def register(request: Request, call: Administering, form: Form) -> Response:
 @router.get("/parameters/{name}")
 def parameter(request: Request, call: Reading, name: Named, metric: str = OBJECTIVE) -> Response:
     found, one = response(call.home, call.program, name, metric), call.program.parameter(name)
+    pulls = [pull for pull in call.program.pulls if pull.parameter == name]
     return render(
         request,
         "parameter.html",
@@ -41,7 +42,8 @@ def parameter(request: Request, call: Reading, name: Named, metric: str = OBJECT
         notes=list_notes(call.home, call.program, "parameter", name).notes,
         found=found,
         curve=figures.response_chart(found, one),
-        history=figures.history_chart(found, one, call.program.today),
+        pulls=pulls,
+        history=figures.history_chart(found, one, pulls, call.program.today),
     )
 
 

@@ -71,7 +71,8 @@ def _amendments(form: dict[str, str]) -> dict[str, Any]:
 
 def _page(request: Request, call: Reading, review_id: int, amended: Outlook | None) -> Response:
     found = records.get(call.home, call.program, review_id)
-    posts = {post.parameter: post for post in call.program.period(found.period).posts} if found.period else {}
+    read = call.program.period(found.period).posts if found.period else ()
+    posts = {post.parameter: post.tested_on(found.through) for post in read if found.through}
     shown = {move.parameter: move for move in (amended or found).moves}
     notes = list_notes(call.home, call.program, "parameter").notes
     entries = [

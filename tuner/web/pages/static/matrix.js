@@ -9,8 +9,10 @@ function chartOf(matrix, cell, compact, shared) {
   const starts = new Set(matrix.periods.map((period) => dayOf(period.starts_on)));
   const measured = new Set(matrix.periods.map((period) => dayOf(period.measured_from)));
   const effects = Object.values(cell.lines)[0].se !== null;
-  // A new period compares other values, and a cumulative window restarts after burn-in: lines break at both.
-  const breaks = (day) => starts.has(day) || (shared.cumulative && measured.has(day));
+  const pulls = matrix.pulls.filter(({ parameter }) => parameter === cell.parameter);
+  const pulled = new Set(pulls.map(({ since }) => dayOf(since)));
+  // A new period or a pull compares other values, and a cumulative window restarts after burn-in: lines break at each.
+  const breaks = (day) => starts.has(day) || pulled.has(day) || (shared.cumulative && measured.has(day));
   const broken = (numbers) => [...numbers.flatMap((y, i) => (breaks(days[i]) ? [null, y] : [y])), null];
   const x = [...days.flatMap((day) => (breaks(day) ? [day - 0.5, day] : [day])), days.at(-1) + 0.5];
   const lines = Object.entries(cell.lines).map(([bucket, { y, se }]) => {
@@ -23,12 +25,15 @@ function chartOf(matrix, cell, compact, shared) {
     { type: "region", from: starts_on, to: dayOf(measured_from) - 1, empty: measured_from === starts_on },
     { type: "rule", x: dayOf(starts_on) - 0.5, label: compact ? "" : `${number}`, tier: 0, faint: true },
   ]);
+  const pullMarks = pulls.map(({ since, bucket, after }, i) => ({
+    type: "rule", x: dayOf(since) - 0.5, colour: "minus", label: compact ? "" : `${bucket} to ${after}`, tier: 1 + (i % 4),
+  }));
   const excluded = matrix.excluded.map((day) => ({ type: "region", hatch: true, from: day, to: day }));
   return {
     compact,
     x: { format: "date", range: [days[0] - 0.5, days.at(-1) + 0.5] },
     y: effects ? { format: "percent", range: [-reach, reach] } : { zero: false },
-    layers: [...marks.filter((mark) => !mark.empty), ...excluded, ...lines],
+    layers: [...marks.filter((mark) => !mark.empty), ...pullMarks, ...excluded, ...lines],
   };
 }
 

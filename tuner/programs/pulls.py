@@ -1,0 +1,38 @@
+"""Moving a side bucket towards `current` at midnight, within the running period and under its salts."""
+
+from datetime import date
+
+from tuner.programs.records import Edit
+from tuner.programs.state import Period, space_of, typed
+from tuner.schemas.base import Number
+from tuner.schemas.programs import Pull
+
+
+def schedule(edit: Edit, pull: Pull) -> None:
+    """A pending review still holds the wider side, so it goes out of date."""
+    period = edit.program.serving(edit.program.today)
+    _store(edit, period, [*period.pulls, pull], pull, pull.before, pull.after)
+    edit.edited("pull in", pull.sentence)
+
+
+def cancel_through(edit: Edit, last: date) -> None:
+    """Drop the pulls that would take effect after today and by `last`."""
+    today = edit.program.today
+    running = edit.program.period_on(today)
+    if running:
+        kept = [pull for pull in running.pulls if not today < pull.since <= last]
+        for pull in (pull for pull in running.pulls if pull not in kept):
+            _store(edit, running, kept, pull, pull.after, pull.before)
+            edit.log("cancel pull", f"The {pull.bucket} side of {pull.parameter} stays at {pull.before}.")
+
+
+def _store(edit: Edit, period: Period, pulls: list[Pull], changed: Pull, old: Number, new: Number) -> None:
+    """The parameter's own side follows, so that it is no waiting edit, unless an edit or an approval has set it."""
+    post, parameter = period.post(changed.parameter), edit.program.parameter(changed.parameter)
+    assert post is not None
+    own = tuple(pull for pull in pulls if pull.parameter == post.parameter)
+    edit.set_post(period.number, post.model_copy(update={"pulls": own}))
+    is_latest = edit.program.ends_on(period) is None
+    if is_latest and (parameter.value, getattr(parameter, changed.bucket)) == (post.current, old):
+        side = typed(parameter, space_of(parameter).clip(new))
+        edit.set_parameters([parameter.model_copy(update={changed.bucket: side})])

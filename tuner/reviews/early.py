@@ -1,0 +1,40 @@
+"""Opening a review ahead of the schedule, while a program is young and its evidence is already clear."""
+
+from sqlmodel import select
+
+from tuner.programs.records import SERVICE, load
+from tuner.programs.state import Program
+from tuner.reviews.propose import FEWEST_DAYS, data_blockers, measured_days, open_unless_changed, outlook_now
+from tuner.store.home import Home
+from tuner.store.tables import ReviewRow
+
+FIRST_PERIODS = 2
+FEWEST_DAYS_AHEAD = 7  # nearer to the scheduled review than this, little is lost by waiting for it
+
+
+def open_early_if_clear(home: Home, name: str) -> None:
+    program = load(home, name)
+    if not program.settings.early_review or program.stale or not 1 <= len(program.periods) <= FIRST_PERIODS:
+        return
+    version = (program.version, program.today)
+    if why := home.remember(("early review", program.id), version, lambda: _why_early(home, program)):
+        open_unless_changed(home, program, SERVICE, early=why)
+
+
+def _why_early(home: Home, program: Program) -> str | None:
+    period, due = program.periods[-1], program.next_review_on
+    if program.today < period.starts_on or due is None or (due - program.today).days < FEWEST_DAYS_AHEAD:
+        return None
+    opened = select(ReviewRow.id).where(ReviewRow.program_id == program.id, ReviewRow.opened_on >= period.starts_on)
+    with home.database.read() as session:
+        if session.exec(opened).first() is not None:
+            return None
+    if (days := measured_days(home, program)) < FEWEST_DAYS or data_blockers(home, program):
+        return None
+    outlook = outlook_now(home, program)
+    if outlook.blockers or outlook.interval[0] <= 0 or all(move.to == move.from_ for move in outlook.moves):
+        return None
+    return (
+        f"It opened early because the evidence is already clear: after {days} measured days, the 95% interval of the "
+        f"gain starts at {outlook.interval[0]:+.2%}. The review due on {due} still opens."
+    )

@@ -1,0 +1,79 @@
+"""Pulling in a side that is clearly harmful during burn-in. It needs no approval, as it only nears `current`."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+
+from analysis import policy
+from tuner.clock import DAY
+from tuner.evidence.history import Measured, measured_in
+from tuner.evidence.situation import situation_of
+from tuner.measure.reduced import lacking
+from tuner.programs import pulls
+from tuner.programs.records import SERVICE, Overtaken, editing, load
+from tuner.programs.state import Program
+from tuner.schemas.programs import Pull
+from tuner.store.home import Home
+
+
+def pull_in_harmful(home: Home, name: str) -> None:
+    """From tomorrow, which is `measured_from` at the latest, so that the measured days have one set of values."""
+    program = load(home, name)
+    if not program.settings.pull_in or not program.periods or program.stale or program.frozen_until:
+        return
+    period = program.periods[-1]
+    if not period.starts_on <= program.today < period.measured_from:
+        return
+    measured, lack = measured_in(home, program, period.number), lacking(home, program).get(period.number)
+    if not measured or (lack and lack.misleads):
+        return
+    version = (program.version, program.today)
+    if due := home.remember(("pulls", program.id), version, lambda: list(_due(home, program, measured))):
+        with suppress(Overtaken), editing(home, name, SERVICE, expecting=program) as edit:
+            for pull in due:
+                pulls.schedule(edit, pull)
+
+
+def evidence_so_far(program: Program, measured: Measured) -> policy.Evidence:
+    """What each station will serve tomorrow, with its burn-in readings if they are of exactly those values."""
+    tomorrow = {post.parameter: post.on(program.today + DAY) for post in measured.period.posts}
+    usable = {
+        post.parameter: station
+        for station, post in enumerate(measured.posts)
+        if measured.trusted[station] and not post.halts and post.served == tomorrow[post.parameter].served
+    }
+    stations = [usable.get(one.name, -1) for one in program.parameters]
+    contrasts = measured.contrast_if_enough_units()
+    effect, covariance = (
+        np.insert(one, len(one), np.nan, axis=0)[stations] for one in (contrasts.effect, contrasts.covariance)
+    )
+    values = [tomorrow[one.name].served if one.name in tomorrow else (one.start,) * 3 for one in program.parameters]
+    days = int(measured.window.days.max())
+    age = (program.today - date.fromordinal(measured.window.last_day)).days + days / 2
+    return policy.Evidence(np.array(values, float), effect, covariance, days, age)
+
+
+def _due(home: Home, program: Program, measured: Measured) -> Iterator[Pull]:
+    """A side moves only on a reading of its own, and only towards `current`."""
+    so_far, since = evidence_so_far(program, measured), program.today + DAY
+    read = np.isfinite(so_far.effect[:, 0])
+    if not read.any():
+        return
+    wanted = policy.pull_in(situation_of(home, program), so_far)
+    for place, side in np.argwhere(read).tolist():
+        post = measured.period.post(program.parameters[place].name)
+        assert post is not None
+        before, after = post.on(since).served[2 * side], wanted[place][2 * side]
+        after = round(after) if isinstance(before, int) else float(after)  # as served, whatever edit is waiting
+        if after != before and min(before, post.current) <= after <= max(before, post.current):
+            yield Pull(
+                parameter=post.parameter,
+                bucket="high" if side else "low",
+                since=since,
+                before=before,
+                after=after,
+                effect=so_far.effect[place, 0, side],
+                se=so_far.covariance[place, 0, side, side] ** 0.5,
+            )
