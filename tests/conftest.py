@@ -9,6 +9,7 @@ from tests.databases import POSTGRES, drop_schemas
 from tests.live import live_server, seeded_salts, settings_for
 from tests.service import TOKEN, Service
 from tuner.app import create_app
+from tuner.client import Client
 from tuner.programs import periods
 
 
@@ -35,6 +36,14 @@ def start_service(tmp_path, monkeypatch):
 @pytest.fixture
 def service(start_service):
     return start_service()
+
+
+@pytest.fixture
+def client(service):
+    """The Python client, speaking to `service` without a socket."""
+    with Client("http://127.0.0.1", TOKEN) as client:
+        client._http._transport = service.http._transport
+        yield client
 
 
 @pytest.fixture

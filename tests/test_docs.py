@@ -23,7 +23,7 @@ def anchors(page):
 def test_every_link_leads_to_a_file_and_a_heading():
     broken = [
         (page.name, path.name, anchor)
-        for page in PAGES
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]
         for path, anchor in links(page)
         if not path.exists() or (anchor and anchor not in anchors(path))
     ]

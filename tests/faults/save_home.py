@@ -27,7 +27,7 @@ METRICS = [{"name": "y", "weight": 1}, {"name": "rate", "numerator": "clicks", "
 
 
 def populate(service):
-    """A period of unit rows, an approval, a period of summaries and a pending review. Returns a serve token."""
+    """A period of rows, an approval, one of summaries with a pull, and a pending review. Returns a serve token."""
     whole = {"name": "b", "value": 20, "min": 1, "max": 100, "scale": "log", "integer": True}
     service.create(["a", whole], metrics=METRICS, segments=["country"], holdback=0.1)
     service.post("forecasts", {"parameter": "a", "from": 0.5, "to": 0.6, "estimate": 0.03, "interval": [0, 0.1]})
@@ -37,10 +37,13 @@ def populate(service):
     country = np.where(rows["unit_id"].str[-1] < "5", "Côte d'Ivoire", "NA")
     service.send(rows.assign(views=10, clicks=rng.binomial(10, 0.3, len(rows)), country=country))
     service.post("erasures", {"unit_ids": ["u3"]})
+    service.patch("", {"burn_in_days": 1})
     service.post(f"reviews/{service.post('reviews')['id']}/approve", {"override": True, "note": 'Ship "it" ✓'})
+    service.clock("2026-01-10")
+    service.send(summaries("2026-01-10", "b", mean=(7, 10, 10)), "summaries")
     service.clock("2026-01-18")
     windows = [
-        summaries("2026-01-17", name, metric, mean=(9.9, 10, 10.03), since="2026-01-10")
+        summaries("2026-01-17", name, metric, mean=(9.9, 10, 10.03), since="2026-01-11")
         for name in "ab"
         for metric in ("y", "rate")
     ]

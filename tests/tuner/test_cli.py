@@ -241,3 +241,16 @@ def test_every_command_is_documented():
 
 def test_small_changes_keep_their_digits():
     assert [output.percent(one) for one in (0.0123, -0.00003, 0, None)] == ["+1.23%", "-0.0030%", "0%", "-"]
+
+
+def test_pulls_the_holdback_and_an_early_review_are_shown(tuner, client):
+    Path("program.toml").write_text(PROGRAM.replace("burn_in_days = 0", "burn_in_days = 1\nholdback_redraw = false"))
+    tuner("apply program.toml --yes")
+    assert "2%, the same units in every period" in tuner("show feed")
+    tuner("clock 2026-01-02")
+    client.send_summaries("feed", summaries("2026-01-02", mean=(5, 10, 10)))
+    assert "The low side of a is pulled in from 0.4 to" in tuner("stations feed")
+    tuner("clock 2026-01-10")
+    client.send_summaries("feed", summaries("2026-01-09", mean=(9.7, 10, 10.5), since="2026-01-03"))
+    assert "2026-01-10 (early)" in tuner("reviews list feed")
+    assert "It opened early because" in tuner("reviews show feed")

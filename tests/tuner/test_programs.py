@@ -128,7 +128,7 @@ def test_a_pause_is_immediate_and_changes_no_other_station(running):
     before = [running.get(f"assignments/{unit}") for unit in unit_ids(40)]
     running.post("parameters/a/pause", {"value": 0.25})
     after = [running.get(f"assignments/{unit}") for unit in unit_ids(40)]
-    assert {one["values"]["a"] for one in after} == {0.25}
+    assert {(one["buckets"]["a"], one["values"]["a"]) for one in after} == {("current", 0.25), ("holdback", 0.5)}
     assert [one["buckets"]["b"] for one in after] == [one["buckets"]["b"] for one in before]
     assert (running.stations()["a"]["state"], running.stations("2026-01-09")["a"]["state"]) == ("paused", "running")
     assert running.get("stations", date="2026-01-11")["period"] == 1
@@ -152,7 +152,7 @@ def test_resuming_restores_the_steps_and_retiring_keeps_serving_the_last_value(r
 
 
 def test_what_past_periods_rest_on_cannot_change(running):
-    for change in ({"timezone": "Asia/Tokyo"}, {"holdback": 0.1}, {"assignment": "logged"}):
+    for change in ({"timezone": "Asia/Tokyo"}, {"assignment": "logged"}):
         assert "must stay" in running.patch("", change, 409)["detail"]
     running.patch("parameters/a", {"min": -1, "value": -0.5}, when="tomorrow")
     assert "has no log" in running.patch("parameters/a", {"min": 0.1, "scale": "log"}, 422)["detail"]

@@ -13,21 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.service import TOKEN, numbers
+from tests.service import numbers
 from tuner.cli import main
-from tuner.client import Client
 from tuner.compute import piles, remote, sources, wire
 from tuner.compute.plan import Order
 from tuner.errors import Conflict, InvalidInput
 
 METRICS = [{"name": "y", "weight": 1}, {"name": "kept", "lag_days": 1}]
-
-
-@pytest.fixture
-def client(service):
-    with Client("http://127.0.0.1", TOKEN) as client:
-        client._http._transport = service.http._transport
-        yield client
 
 
 @pytest.fixture

@@ -62,7 +62,7 @@ def test_fewer_visits_with_larger_baskets_read_as_a_loss_and_raise_no_split_alar
 
 
 def test_lost_newcomers_block_and_units_last_seen_57_days_ago_are_left_out(service):
-    bucket = begin(service)
+    bucket = begin(service, holdback=0)
     rows = one_day(N, y=noise())[(bucket < 1) | (np.arange(N) % 2 == 0)]
     service.send(pd.concat([one_day(N, "2025-11-06", y=noise(1)), rows]))
     assert sum(service.estimates()["a", "y"]["units"]) == len(rows)
@@ -86,7 +86,7 @@ def test_history_cuts_the_error_but_burn_in_neither_decides_nor_adjusts(service)
 
 
 def test_a_segment_level_is_the_one_from_before_the_salt(service):
-    bucket = begin(service, segments=["plan"])
+    bucket = begin(service, segments=["plan"], holdback=0)
     before = one_day(N, "2026-01-01", y=noise(1), plan="free")[: N // 2]
     first = one_day(N, y=noise(), plan=np.where(np.arange(N) < N // 2, "paid", "trial"))
     later = one_day(N, "2026-01-03", y=noise(2), plan=np.where(bucket == 1, "paid", "free"))
@@ -136,7 +136,9 @@ def test_harm_is_caught_on_the_first_day_of_burn_in(service):
 def test_awkward_metrics_give_the_right_value_or_a_reason(service):
     awkward = [{"name": name} for name in ("negative", "centred", "huge", "zero", "bot")]
     metrics = [{"name": "y", "weight": 1}, {"name": "constant", "weight": 1}, {"name": "capped", "cap": 20}, *awkward]
-    bucket = begin(service, metrics=[*metrics, {"name": "nothing", "numerator": "y", "denominator": "zero"}])
+    bucket = begin(
+        service, metrics=[*metrics, {"name": "nothing", "numerator": "y", "denominator": "zero"}], holdback=0
+    )
     y, up = noise(), bucket == 1
     bot = np.where(np.arange(N) == np.argmax(bucket == 0), 5000, y)
     columns = {"negative": y - 20 + up, "centred": y - 10 + bucket, "huge": y + 1e9, "bot": bot, "capped": bot}

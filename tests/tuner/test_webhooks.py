@@ -99,3 +99,19 @@ def test_only_the_servers_admin_chooses_where_it_calls(service, receiver):
     token = service.post("tokens", {"name": "team", "role": "admin"})["token"]
     service.http.headers["authorization"] = f"Bearer {token}"
     service.post("webhooks", {"url": receiver.url}, 403)
+
+
+def test_each_pull_and_an_early_review_are_sent_once(service, receiver):
+    service.post("webhooks", {"url": receiver.url, "kinds": ["pull_in", "review_ready"]})
+    service.patch("", {"burn_in_days": 1})
+    service.clock("2026-01-02")
+    service.send(summaries("2026-01-02", mean=(5, 10, 10)), "summaries")
+    (event,) = delivered(service, receiver)
+    assert (event["type"], event["parameter"]) == ("pull_in", "a")
+    assert "The low side of a is pulled in from 0.4 to" in event["text"]
+
+    service.clock("2026-01-10")
+    week = {"day": "2026-01-09", "since": "2026-01-03"}
+    service.send(pd.concat([summaries(mean=(9.7, 10, 10.5), **week), summaries(metric="reports", **week)]), "summaries")
+    (event,) = delivered(service, receiver)
+    assert "It opened early because" in event["text"]
