@@ -87,6 +87,9 @@ def test_from_an_empty_server_to_an_approved_review(site):
     expect(page.locator(".nine td[class]")).to_have_count(9)
 
     follow(page, "Reviews")
+    follow(page, "Review 1")
+    expect(page.get_by_text("It opened early")).to_be_visible()
+    follow(page, "Reviews")
     press(page, "Open a review now")
     page.set_viewport_size({"width": 360, "height": 740})
     expect(page.locator(".move canvas").first).to_be_visible()
@@ -96,7 +99,7 @@ def test_from_an_empty_server_to_an_approved_review(site):
     expect(page.get_by_role("status")).to_contain_text("Nothing is decided yet")
     press(page, "Approve")
     expect(page.locator("blockquote")).to_have_text(MARKUP)
-    assert service.get("reviews/1")["status"] == "approved"
+    assert service.get("reviews/2")["status"] == "approved"
     assert service.stations("2026-01-15")["a"]["current"] == 0.58
     for address in ("/programs/feed/audit", "/"):
         page.goto(address)

@@ -29,7 +29,7 @@ METRICS = [{"name": "y", "weight": 1}, {"name": "rate", "numerator": "clicks", "
 def populate(service):
     """A period of rows, an approval, one of summaries with a pull, and a pending review. Returns a serve token."""
     whole = {"name": "b", "value": 20, "min": 1, "max": 100, "scale": "log", "integer": True}
-    service.create(["a", whole], metrics=METRICS, segments=["country"], holdback=0.1)
+    service.create(["a", whole], metrics=METRICS, segments=["country"], holdback=0.1, early_review=False)
     service.post("forecasts", {"parameter": "a", "from": 0.5, "to": 0.6, "estimate": 0.03, "interval": [0, 0.1]})
     service.clock("2026-01-09")
     rows, rng = service.simulate("2026-01-02", 7, units=240, effects={"a": 0.1}), np.random.default_rng(0)

@@ -23,7 +23,7 @@ PARAMETERS = [
 
 def per_unit(service, history):
     """Send two days, and a day of history for that share of the units. Gives per-unit totals."""
-    service.create(PARAMETERS, metrics=METRICS)
+    service.create(PARAMETERS, metrics=METRICS, holdback=0)  # the other libraries get every unit
     service.clock("2026-01-05")
     rng, units = np.random.default_rng(0), pd.DataFrame(service.buckets(unit_ids(UNITS), "2026-01-02"))
     habit, taste = rng.gamma(3, 2, UNITS), rng.beta(3, 6, UNITS)

@@ -56,6 +56,7 @@ def client(tmp_path, monkeypatch):
 
 
 def test_a_month_from_the_command_line(tuner, client):
+    Path("program.toml").write_text(f"early_review = false{PROGRAM}")
     tuner("apply program.toml --yes")
     assert tuner("clock 2026-01-20") == "2026-01-20 (rehearsal)\n"
     assert "No estimates yet" in tuner("estimates feed")
@@ -106,6 +107,7 @@ def test_a_month_from_the_command_line(tuner, client):
 
 
 def test_parameters_summaries_and_tokens(tuner, client):
+    Path("program.toml").write_text(f"holdback = 0{PROGRAM}")  # so that the pause reaches any unit
     tuner("apply program.toml --yes")
     tuner("clock 2026-01-05")
     summaries("2026-01-02").to_csv("summaries.csv")

@@ -10,7 +10,7 @@ import pytest
 
 from allocation.lineup import Lineup, Offer
 from tests.live import live_server, rows_where_a_helps
-from tests.service import TOKEN, summaries
+from tests.service import TOKEN, summaries, unit_ids
 from tuner import errors, tick
 from tuner.client import Client
 from tuner.schemas.evidence import Trajectories
@@ -47,7 +47,8 @@ def test_a_dataframe_leads_to_flat_tables_and_an_approval(client):
     row = estimates.set_index(["parameter", "metric"]).loc["a", "y"]
     assert row.high_estimate == pytest.approx(0.1, abs=0.03)
     assert row.high_lower < row.high_shrunk < row.high_upper
-    assert row.units_low + row.units_current + row.units_high == 300
+    held_back = sum(client.assign("feed", one).buckets["a"] == "holdback" for one in unit_ids(300))
+    assert row.units_low + row.units_current + row.units_high == 300 - held_back
 
     whole = client.read(Trajectories, "feed", "trajectories")
     assert client.read(Trajectories, "feed", "trajectories", limit=50) == whole
@@ -99,9 +100,8 @@ def test_every_shape_of_dataframe_gives_the_rows_of_the_plain_file(client, tmp_p
 
 def test_awkward_ids_are_assigned_as_they_hash(client):
     stations = client.stations("feed")
-    lineup = Lineup(
-        1, tuple(Offer(s.parameter, (s.low, s.current, s.high), s.salt, 0.5) for s in stations.itertuples())
-    )
+    offers = tuple(Offer(s.parameter, (s.low, s.current, s.high), s.salt, 0.5) for s in stations.itertuples())
+    lineup = Lineup(1, offers, stations.attrs["holdback"]["share"], stations.attrs["holdback"]["salt"])
     for unit_id in ["a/b", "..", ".", "../x", "50%", "%2F", "a?b#c", "a b+", "é😀", "/", "007", 7]:
         assert client.assign("feed", unit_id).buckets == lineup.assign(str(unit_id))[1], unit_id
     with pytest.raises(errors.InvalidInput, match="not a unit id"):

@@ -172,6 +172,8 @@ def test_weights_learned_before_files_were_kept_outlast_the_file_too(learned, st
     approved = weights_of(learned)
     with learned.http.app.state.home.database.write() as session:
         session.exec(text("ALTER TABLE program DROP COLUMN last_file"))
+        session.exec(text("ALTER TABLE program RENAME COLUMN salt TO holdback_salt"))
+        session.exec(text("ALTER TABLE review DROP COLUMN early"))
         session.exec(text("UPDATE alembic_version SET version_num = '0001'"))
     migrated = start_service()
     assert (migrated.call("PUT", "", FILE)["changes"], weights_of(migrated)) == ([], approved)

@@ -34,10 +34,10 @@ def test_unit_rows_lead_to_a_review_that_changes_what_is_served(service):
     assert service.stations()["up"]["current"] == 0.5
 
     service.clock("2026-02-02")
-    assigned = service.get("assignments/u1")
-    assert assigned["period"] == 2
-    for name, bucket in assigned["buckets"].items():
-        assert assigned["values"][name] == moves[name][bucket.replace("current", "to")]
+    fields = {"low": "low", "current": "to", "high": "high", "holdback": "from"}
+    for assigned in (service.get(f"assignments/u{number}") for number in range(5)):
+        assert assigned["period"] == 2
+        assert assigned["values"] == {name: moves[name][fields[bucket]] for name, bucket in assigned["buckets"].items()}
 
 
 def test_summaries_lead_to_a_review_too(service):

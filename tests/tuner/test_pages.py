@@ -38,7 +38,7 @@ def token_for(service, role):
 def measured(service):
     """Ten days in which `a` helps and `b` does not, a metric that never varies, and a review."""
     metrics = [{"name": "y", "weight": 1, "max_drop": 0.2}, {"name": "flat"}]
-    service.create(metrics=metrics, burn_in_days=2)
+    service.create(metrics=metrics, burn_in_days=2, early_review=False)
     service.clock("2026-01-12")
     service.send(service.simulate("2026-01-02", 10, units=600, effects={"a": 0.1}).assign(flat=1))
     service.post("reviews")

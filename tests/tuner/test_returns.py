@@ -115,7 +115,7 @@ def test_a_retired_parameter_still_counts_and_a_leap_by_hand_is_flagged(service)
 
 @pytest.mark.parametrize(("gets_the_start", "warned"), [(True, False), (False, True)])
 def test_the_holdback_is_set_against_the_return_less_exploring(service, gets_the_start, warned):
-    service.create(["a"], holdback=0.2)
+    service.create(["a"], holdback=0.2, holdback_redraw=False)
     ids, rng = unit_ids(3000), np.random.default_rng(0)
     salt = service.get("stations", date="2026-01-02")["holdback"]["salt"]
     held = bulk.slots([salt], bulk.Ids.of(ids))[0] < holdback_slots(0.2)

@@ -72,7 +72,7 @@ def test_ofrep_in_bulk_has_an_etag_for_each_unit_and_errors_of_its_own(service):
 
 
 def test_the_reader_refreshes_in_the_background_and_outlasts_an_outage(live_service, monkeypatch):
-    live_service.create(["a"])
+    live_service.create(["a"], holdback=0)
     live_service.clock("2026-01-02")
     real, fetched, down = reader_module.urlopen, threading.Semaphore(0), threading.Event()
 

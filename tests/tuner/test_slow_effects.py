@@ -65,7 +65,7 @@ def lagging_rows(service):
 
 @pytest.mark.parametrize("filler", [0.0, np.nan])
 def test_unripe_days_never_read_as_zeros_and_their_column_can_follow_alone(service, filler):
-    service.create(["a"], metrics=LAGGING)
+    service.create(["a"], metrics=LAGGING, holdback=0)
     service.clock("2026-01-12")
     rows = lagging_rows(service)
     ripe = rows["date"] <= date(2026, 1, 4)
@@ -91,7 +91,7 @@ def test_unripe_days_never_read_as_zeros_and_their_column_can_follow_alone(servi
 
 
 def test_a_lagging_column_is_not_activity_and_waits_for_its_day(service):
-    service.create(["a"], metrics=LAGGING)
+    service.create(["a"], metrics=LAGGING, holdback=0)
     service.clock("2026-01-30")
     rows = lagging_rows(service)
     service.send(rows[["date", "unit_id", "kept"]])

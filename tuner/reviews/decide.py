@@ -107,7 +107,7 @@ def _moved(parameter: Parameter, move: api.Move) -> Parameter:
 
 def _as_served(program: Program, parameter: Parameter) -> Served:
     """Its three values today, with any pull that is scheduled, as far as its bounds and state still allow."""
-    post = next((p.on(date.max) for p in program.periods[-1].posts if p.parameter == parameter.name), None)
+    post = (began := program.periods[-1].post(parameter.name)) and began.on(date.max)
     if post is None:
         return served_of(parameter)
     if post.state == parameter.state and can_serve(parameter, post.served):
