@@ -110,7 +110,7 @@ def read_pieces(order: Order, file: SourceFile, survey: Survey) -> Iterator[Piec
     """The rows of one file that the period needs. The file enters the survey once it is read to its end."""
     plan, found = order.plan, Survey()
     hours: dict[date, Hours] = defaultdict(Counter)
-    erased = _erased(order.tombstones, plan.holdback_salt)
+    erased = _erased(order.tombstones, order.tombstone_salt)
     try:
         with file.on_disk() as path:
             format = Format.of_path(path)
