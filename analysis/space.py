@@ -1,12 +1,17 @@
 """The values a parameter may take, and the three that a station serves."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from analysis.arrays import Floats
+
+SMALL = 0.05
+"""A value under this share of its range says more about what is plausible than the bounds do."""
 
 
 class Served(NamedTuple):
@@ -23,13 +28,23 @@ class Space:
     maximum: float
     log: bool = False
     integer: bool = False
+    knee: float = 0.0
+    """If above zero, the scale is linear for values within this size and logarithmic beyond."""
+
+    def sized_for(self, value: float) -> "Space":
+        """The same bounds, on a scale that tells apart the neighbours of a value that is small for its range.
+
+        >>> Space(0, 60_000).sized_for(200).position([100, 200, 400]).round(2).tolist()
+        [0.08, 0.14, 0.23]
+        """
+        return replace(self, knee=abs(value)) if not self.log and abs(value) < SMALL * self.width else self
 
     def axis(self, value: ArrayLike) -> Floats:
-        """The value itself, or its natural log on a log scale. Gradients are taken along this."""
+        """The value on the scale."""
         values = np.asarray(value, float)
-        return np.log(values) if self.log else values
+        return np.log(values) if self.log else np.arcsinh(values / self.knee) if self.knee else values
 
-    @property
+    @cached_property
     def width(self) -> float:
         """The length of the range along the axis."""
         return float(self.axis(self.maximum) - self.axis(self.minimum))
@@ -49,13 +64,27 @@ class Space:
         (0.3, 3.0, 1.0)
         """
         along = float(self.axis(self.minimum)) + min(max(position, 0.0), 1.0) * self.width
-        exact = float(np.exp(along)) if self.log else along
-        span = self.width * exact if self.log else self.width
-        digits = 0 if self.integer else 3 - int(np.floor(np.log10(span)))
+        exact = math.exp(along) if self.log else self.knee * math.sinh(along) if self.knee else along
+        span = self.width * (math.hypot(exact, self.knee) if self.log or self.knee else 1.0)
+        digits = 0 if self.integer else 3 - math.floor(math.log10(span))
         return self.clip(round(exact, digits))
+
+    def ladder(self, lowest: float, highest: float, count: int) -> Floats:
+        """Up to `count` servable values, evenly spread from `lowest` to `highest`.
+
+        >>> Space(1, 9, integer=True).ladder(2, 4, 5).tolist()
+        [2.0, 3.0, 4.0]
+        """
+        first, last = self.position([lowest, highest]).tolist()
+        inner = map(self.value, np.linspace(first, last, count)[1:-1].tolist())
+        values: Floats = np.unique([lowest, *inner, highest])
+        return np.extract((values >= lowest) & (values <= highest) & (values % 1 * self.integer == 0), values)
 
     def clip(self, value: float) -> float:
         return float(min(max(value, self.minimum), self.maximum))
+
+    def nearest(self, value: float) -> float:
+        return self.clip(round(value) if self.integer else value)
 
     def serve(self, low: float, current: float, high: float) -> Served:
         """Three values within the bounds. Integers stay distinct wherever the bounds allow.

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from analysis.policy.adaptive import adaptive, resize
-from analysis.policy.beliefs import Beliefs, Change, Curve, believe
-from analysis.policy.guardrails import Forecast, GuardrailTotal, forecast
-from analysis.policy.proposal import Move, Proposal, step_cost
+from analysis.policy.beliefs import Beliefs, Change
+from analysis.policy.guardrails import GuardrailTotal, check_guardrails
+from analysis.policy.proposal import Proposal, step_cost
 from analysis.policy.pulls import pull_in
+from analysis.policy.safe_sides import first_steps
 from analysis.policy.simple import simple
-from analysis.policy.situation import Evidence, Guardrail, Pairs, Situation, Station
-from analysis.policy.steps import first_steps
+from analysis.policy.situation import Evidence, Guardrail, Holdback, Pairs, Situation, Station
 
 POLICIES: dict[str, Callable[[Situation], Proposal]] = {"simple": simple, "adaptive": adaptive}
 
@@ -17,19 +17,16 @@ __all__ = [
     "POLICIES",
     "Beliefs",
     "Change",
-    "Curve",
     "Evidence",
-    "Forecast",
     "Guardrail",
     "GuardrailTotal",
-    "Move",
+    "Holdback",
     "Pairs",
     "Proposal",
     "Situation",
     "Station",
-    "believe",
+    "check_guardrails",
     "first_steps",
-    "forecast",
     "pull_in",
     "resize",
     "step_cost",

@@ -1,51 +1,51 @@
-"""The default policy: move to the best posterior mean, and choose steps by the value of information."""
+"""The default policy: move to the best cautious posterior mean, and choose steps by the knowledge gradient."""
 
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.policy.beliefs import Beliefs, believe
-from analysis.policy.moves import Options, choose, tried_values
+from analysis.policy.beliefs import Beliefs
+from analysis.policy.moves import choose
 from analysis.policy.proposal import Proposal, describe
 from analysis.policy.situation import Situation
 from analysis.policy.steps import next_steps
 from analysis.space import Served
 
-MINIMUM_GAIN, LONG_SHOT_GAIN = 0.03, 0.07
-"""The expected gain that a move needs, in standard errors of a bucket's mean."""
-LIKELY, LONG_SHOT = 0.5, 0.2
-"""The chance of helping that goes with each. No effect at all is not help."""
-LIKELY_IN_SILENCE = 0.65
-"""The chance that every move needs while perhaps nothing matters at all."""
-
 
 def adaptive(situation: Situation) -> Proposal:
-    beliefs = believe(situation)
-    stations = range(len(situation.stations))
-    choice = choose(beliefs, [_options(beliefs, i) for i in stations])
-    return describe(beliefs, choice, [next_steps(beliefs, i, choice.values) for i in stations])
+    beliefs = Beliefs(situation)
+    response, constants = beliefs.response(), situation.constants
+
+    needed = constants.chance if response.inert.min() < constants.shown else constants.chance_in_silence
+
+    def worth(index: int, places: Floats, at: Floats) -> Floats:
+        found = response.slice(index, places, at, situation.current_places)
+        active, cautious = 1 - response.inert[index], found.mean - constants.caution * found.sd
+        gain = active * (cautious - cautious[0])
+        # A move that is too unlikely to help keeps its losses but not its gains: only a guardrail can ask for it.
+        gain = np.where(active * found.chance_above(0) > needed, gain, gain.clip(max=0))
+        return np.asarray(gain - constants.minimum_gain * np.nan_to_num(response.noise[index]) * (places != places[0]))
+
+    choice = choose(beliefs, [_options(beliefs, i) for i in range(len(situation.stations))], worth)
+    return describe(beliefs, choice, _with_steps(beliefs, choice.values))
 
 
 def resize(situation: Situation) -> tuple[Served, ...]:
     """The next steps when every current value is held."""
-    beliefs, values = believe(situation), [station.served.current for station in situation.stations]
-    return tuple(next_steps(beliefs, i, values) for i in range(len(values)))
+    return _with_steps(Beliefs(situation), situation.current)
 
 
-def _options(beliefs: Beliefs, index: int) -> Options:
-    noise = beliefs.surface().noise[index]
-    values = tried_values(beliefs, index)[: 1 if np.isnan(noise) else None]
-    effects = beliefs.effects(index, values)
-    gains = effects.mean(axis=1)
-    worthy = (effects > 0).mean(axis=1) > _chance_needed(beliefs, index, gains / noise)
-    # Any other move keeps its losses but not its gains: only a guardrail can ask for it.
-    gains = np.where(worthy, gains, np.minimum(gains, 0.0))
-    gains[1:] -= MINIMUM_GAIN * noise
-    return Options(values, gains)
+def _with_steps(beliefs: Beliefs, values: list[float]) -> tuple[Served, ...]:
+    places = beliefs.situation.point(values)
+    return tuple(next_steps(beliefs, i, value, places) for i, value in enumerate(values))
 
 
-def _chance_needed(beliefs: Beliefs, index: int, gains: Floats) -> Floats | float:
-    """A long shot waits for a second period, which rules out many of the parameters that do nothing."""
-    if beliefs.surface().silent:
-        return LIKELY_IN_SILENCE
-    repeated = len(beliefs.situation.measured(index)) > 1
-    return np.where(repeated & (gains > LONG_SHOT_GAIN), LONG_SHOT, LIKELY)
+def _options(beliefs: Beliefs, index: int) -> Floats:
+    """The current value, then values within both the bounds and the range that units have been served."""
+    situation = beliefs.situation
+    station, current = situation.stations[index], situation.stations[index].served.current
+    lowest, highest = situation.tried(index)
+    lowest, highest = max(lowest, station.space.minimum), min(highest, station.space.maximum)
+    if not station.movable or np.isnan(beliefs.response().noise[index]) or lowest > highest:
+        return np.array([current])
+    values = np.append(situation.domains[index].ladder(lowest, highest, 25), station.start)
+    return np.append(current, values[(values != current) & (values >= lowest) & (values <= highest)])

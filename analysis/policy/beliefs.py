@@ -1,156 +1,119 @@
-"""What the history says about every parameter's curve, on every metric."""
+"""What the history says about every metric, in the terms that are reported: plain fractions, with intervals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
-from analysis.arrays import Z95, Floats
-from analysis.policy.curves import fit_objective
-from analysis.policy.grid import KNOTS, Grid, spline_weights
-from analysis.policy.interactions import Interactions, clear_pairs, pool_pairs
-from analysis.policy.overlap import fit_overlap
-from analysis.policy.pooling import DRAWS
-from analysis.policy.readings import gather
-from analysis.policy.side_effects import fit_side_effects
-from analysis.policy.situation import Situation
+from analysis.arrays import Z95, Floats, divide
+from analysis.contrasts import Estimates
+from analysis.policy.holdback import corrected
+from analysis.policy.process import Prediction
+from analysis.policy.response import Response
+from analysis.policy.situation import MONTH, Holdback, Situation
 
-SHOWN = 0.05
-"""A parameter has shown that it matters once the chance that it does nothing is under this."""
+Values = Sequence[float]
+"""One for each station."""
+Held = list[tuple[Holdback, float]]
 
 
 @dataclass(frozen=True)
-class Curve:
-    """The effect of each value against the current one, with a 95% band. The others stay as they are."""
+class Effects:
+    """Relative changes at several values of one parameter, with a 95% band."""
 
-    values: Floats
     mean: Floats
     lower: Floats
     upper: Floats
+    chance: Floats
+    """Of a rise. Exactly no effect is not one."""
 
 
 @dataclass(frozen=True)
 class Change:
-    """A relative change in one metric, with a 95% interval. Exactly no effect does not count as a gain."""
+    """A relative change in one metric, with a 95% interval."""
 
     mean: float
     sd: float
     lower: float
     upper: float
-    probability_of_gain: float
-
-
-@dataclass(frozen=True)
-class Surface:
-    """One metric's posterior."""
-
-    curves: Floats
-    """[P, draws, knots]"""
-    pairs: Interactions
-    """The clear pairs."""
-    overlap: Floats
-    """[P, P]: γ that is too faint to place on any one pair."""
-    noise: Floats
-    """[P]: the standard error of a bucket's mean in the next period. NaN if never measured."""
-
-    @cached_property
-    def damping(self) -> Floats:
-        """[P, P]: γ for choosing a joint move."""
-        return self.pairs.mean + self.overlap
-
-    @cached_property
-    def inert(self) -> Floats:
-        """[P]: the probability that a parameter does nothing."""
-        return np.asarray((~self.curves.any(axis=2)).mean(axis=1))
-
-    @property
-    def silent(self) -> bool:
-        """No parameter has yet shown that it matters."""
-        return bool(self.inert.min() > SHOWN)
 
 
 class Beliefs:
-    """The posterior, held as seeded draws. A metric is fitted when it is first asked for."""
+    """The posterior. A metric is fitted when it is first asked for."""
 
     def __init__(self, situation: Situation) -> None:
         self.situation = situation
-        self.grid = Grid(situation)
-        self._surfaces: dict[int, Surface] = {}
+        self._responses: dict[int, Response] = {}
 
-    def surface(self, metric_index: int = 0) -> Surface:
-        if metric_index not in self._surfaces:
-            self._surfaces[metric_index] = self._fit(metric_index)
-        return self._surfaces[metric_index]
+    def response(self, metric: int = 0) -> Response:
+        if metric not in self._responses:
+            self._responses[metric] = Response(self.situation, metric, self._slopes() if metric else None)
+        return self._responses[metric]
 
-    def _fit(self, metric: int) -> Surface:
-        situation, grid = self.situation, self.grid
-        cells = pool_pairs(situation, grid, metric)
-        pairs = clear_pairs(cells)
-        readings = gather(situation, grid, pairs, metric)
-        noise = np.array([station.noise for station in readings])
-        overlap = np.zeros_like(pairs.mean)
-        if np.isnan(noise).all():
-            curves = np.zeros((len(noise), DRAWS, len(KNOTS)))
-        elif metric:
-            guarded = any(guardrail.metric == metric for guardrail in situation.guardrails)
-            curves = fit_side_effects(readings, grid, self.surface().curves, guarded=guarded)
-        else:
-            curves = fit_objective(readings, grid)
-            overlap = fit_overlap(situation, grid, readings, cells, pairs.mean != 0)
-        return Surface(self._tilted(curves, pairs), pairs, overlap, noise)
+    def _slopes(self) -> Floats:
+        """[P, 2]: the objective's slope at the start, and its direction, which counts for as much as it is sure."""
+        start, objective = self.situation.start_places, self.response()
+        rises = [objective.slice(i, (at + np.array([-0.1, 0.1])).clip(0, 1), start) for i, at in enumerate(start)]
+        rise = np.array([np.diff(one.mean)[0] for one in rises])
+        sd = np.sqrt(np.maximum([np.diff(np.diff(one.covariance), axis=0).item() for one in rises], 0.0))
+        return np.column_stack([divide(rise, np.abs(rise).max(), 0.0), 2 * ndtr(divide(rise, sd, 0.0)) - 1])
 
-    def _tilted(self, curves: Floats, pairs: Interactions) -> Floats:
-        """Curves are fitted with the others at their starting values. Tilt them to today's."""
-        curves += (pairs.mean @ np.nan_to_num(self.grid.current - self.grid.start))[:, None, None] * KNOTS
-        return curves
+    def modelled(self, after: Floats, before: Floats, ages: Floats, metric: int = 0) -> Prediction:
+        """On the log scale, from serving each of `before` [n, P, 3] to each of `after`, as it was `ages` days ago."""
+        places = self.situation.places(np.concatenate([after, before]))
+        return self.response(metric).changes(places, np.tile(ages, 2), *np.arange(len(places)).reshape(2, -1))
 
-    @cached_property
-    def _joint(self) -> Surface:
-        """The objective's posterior for totals, with the overlap counted as pairs so that no gain counts twice.
+    def changes(self, before: Sequence[Values], after: Sequence[Values], metric: int = 0) -> list[Change]:
+        """From each of `before` to each of `after`, if everybody gets them, corrected by the holdback."""
+        new, old = np.array([after, before], float)[..., None].repeat(3, axis=3)
+        return self._corrected(new, old, np.zeros(len(new)), self.situation.held_back(metric), metric)
 
-        Moves and steps keep the plain curves, where an overlap passes for a sharp peak and so keeps steps short.
-        """
-        plain = self.surface()
-        if not plain.overlap.any():
-            return plain
-        pairs = Interactions(plain.damping, plain.pairs.variance)
-        curves = fit_objective(gather(self.situation, self.grid, pairs, 0), self.grid)
-        doubted = Interactions(pairs.mean, pairs.variance + plain.overlap**2)
-        return replace(plain, curves=self._tilted(curves, pairs), pairs=doubted)
+    def change(self, before: Values, after: Values, metric: int = 0) -> Change:
+        return self.changes([before], [after], metric)[0]
 
-    def effects(self, station_index: int, values: Floats | Sequence[float], metric_index: int = 0) -> Floats:
-        """[values, draws]: the effect of moving one station alone from its current value."""
-        weights = spline_weights(self.grid.places(values, station_index))
-        weights -= spline_weights(self.grid.current[station_index])
-        return np.asarray(weights @ self.surface(metric_index).curves[station_index].T)
+    def expected_readings(self, metric: int = 0) -> list[Change]:
+        """What the stations alone say that the holdback should have read, for each of `Situation.held_back`."""
+        held = self.situation.held_back(metric)
+        return self._corrected(*_rows(held), [], metric) if held else []
 
-    def curve(self, station_index: int, metric_index: int = 0) -> Curve:
-        station = self.situation.stations[station_index]
-        values = np.unique([*map(station.space.value, np.linspace(0, 1, 41)), *station.served])
-        draws = self.effects(station_index, values, metric_index)
-        mean = draws.mean(axis=1)
-        return Curve(values, mean, *central_interval(draws, mean))
+    def _corrected(self, after: Floats, before: Floats, ages: Floats, held: Held, metric: int) -> list[Change]:
+        situation = self.situation
+        if held:
+            after, before, ages = map(np.concatenate, zip((after, before, ages), _rows(held), strict=True))
+        estimate, se = np.reshape([(one.effect.estimate[metric], one.effect.se[metric]) for one, _ in held], (-1, 2)).T
+        months = (max((one.age for one in situation.history), default=0.0) - ages) / MONTH
+        model, readings = self.modelled(after, before, ages, metric), Estimates(situation.to_log(estimate, metric), se)
+        found = corrected(model, months, readings, situation.constants)
+        return [self.plain(mean, sd, metric) for mean, sd in zip(found.estimate, found.se, strict=True)]
 
-    def change(self, before: Sequence[float], after: Sequence[float], metric_index: int = 0) -> Change:
-        """The effect of changing every parameter at once, interactions included."""
-        surface = self.surface(metric_index) if metric_index else self._joint
-        old, new = self.grid.places(before), self.grid.places(after)
-        weights = np.nan_to_num(spline_weights(new) - spline_weights(old))
-        added, variance = surface.pairs.change(*np.nan_to_num([old, new] - self.grid.current))
-        draws = (surface.curves @ weights[:, :, None]).sum(axis=0)[:, 0] + added
-        mean, sd = float(draws.mean()), float(np.sqrt(draws.var() + variance))
-        draws += np.sqrt(variance) * np.random.default_rng(2).standard_normal(len(draws))
-        # The objective's posterior is skewed. The others' are close to normal, and their spread is the steadier guide.
-        lower, upper = (mean - Z95 * sd, mean + Z95 * sd) if metric_index else central_interval(draws, mean)
-        return Change(mean, sd, float(lower), float(upper), float((draws > 0).mean()))
+    def worse_than_start(self, values: Values) -> Change | None:
+        """What these values lose, if the holdback points to a loss and the corrected interval leaves out zero."""
+        if not any(one.effect.estimate[0] < -1.5 * one.effect.se[0] for one, _ in self.situation.held_back()):
+            return None
+        found = self.change([one.start for one in self.situation.stations], values)
+        return found if found.upper < 0 else None
 
+    def effects(self, station: int, values: Floats | Values, base: Floats, metric: int = 0) -> Effects:
+        """Of moving one station to each of these values, when all stand at the places `base` [P]."""
+        situation, response = self.situation, self.response(metric)
+        found = response.slice(station, situation.domains[station].position(values), base)
+        active = 1 - response.inert[station]
+        mean, lower, upper = situation.from_log(active * found.mean + Z95 * np.outer([0, -1, 1], found.sd), metric)
+        return Effects(mean, lower, upper, active * ndtr(divide(found.mean, found.sd, -np.inf)))
 
-def central_interval(draws: Floats, mean: Floats | float) -> tuple[Floats, Floats]:
-    """The middle 95% along the last axis, stretched to hold the mean, which a few large draws can pull outside it."""
-    lower, upper = np.quantile(draws, [0.025, 0.975], axis=-1)
-    return np.minimum(lower, mean), np.maximum(upper, mean)
+    def curve(self, station: int, base: Floats, metric: int = 0) -> tuple[Floats, Effects]:
+        """Values over a station's whole range, and their effects."""
+        space, served = self.situation.stations[station].space, self.situation.stations[station].served
+        values = np.union1d(self.situation.domains[station].ladder(space.minimum, space.maximum, 41), served)
+        return values, self.effects(station, values, base, metric)
+
+    def plain(self, mean: float, sd: float, metric: int = 0) -> Change:
+        """From the log scale."""
+        lower, middle, upper = self.situation.from_log(mean + Z95 * sd * np.array([-1, 0, 1]), metric).tolist()
+        return Change(middle, (upper - lower) / (2 * Z95), lower, upper)
 
 
-def believe(situation: Situation) -> Beliefs:
-    return Beliefs(situation)
+def _rows(held: Held) -> tuple[Floats, Floats, Floats]:
+    starts = np.array([one.values for one, _ in held])[..., None].repeat(3, axis=2)
+    return np.array([one.others for one, _ in held]), starts, np.array([age for _, age in held])

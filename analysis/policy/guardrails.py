@@ -1,7 +1,9 @@
-"""What a set of values is expected to gain, and whether the guardrails allow it."""
+"""Whether the guardrails allow a set of values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from analysis.policy.beliefs import Beliefs, Change
 from analysis.policy.situation import Guardrail, Situation
@@ -16,21 +18,23 @@ class GuardrailTotal:
     """The harmful end of the total's 95% interval, times `direction`: compare it with the limit."""
     breached: bool
     """The bound is past the limit and further than today's. A retreat is always allowed."""
-    noise_only: bool
-    """Breached, though the best estimate is within the limit."""
+
+    @property
+    def noise_only(self) -> bool:
+        """Breached, though the best estimate is within the limit."""
+        return self.breached and self.guardrail.direction * self.total.mean <= self.guardrail.limit
 
 
-@dataclass(frozen=True)
-class Forecast:
-    gain: Change
-    """In the objective, from the current values."""
-    guardrails: tuple[GuardrailTotal, ...]
-
-
-def forecast(beliefs: Beliefs, values: Sequence[float]) -> Forecast:
-    current = [station.served.current for station in beliefs.situation.stations]
-    totals = tuple(check(beliefs, guardrail, values) for guardrail in beliefs.situation.guardrails)
-    return Forecast(beliefs.change(current, values), totals)
+def check_guardrails(beliefs: Beliefs, values: Sequence[float]) -> list[GuardrailTotal]:
+    situation, totals = beliefs.situation, []
+    both = np.array([situation.point(values), situation.current_places])
+    for guardrail in situation.guardrails:
+        found = beliefs.response(guardrail.metric).since_start(both)
+        sds = situation.constants.guardrail_doubt * found.sd
+        total, today = (beliefs.plain(*one, guardrail.metric) for one in zip(found.mean, sds, strict=True))
+        bound, bound_today = (one.upper if guardrail.direction > 0 else -one.lower for one in (total, today))
+        totals.append(GuardrailTotal(guardrail, total, bound, bound > max(guardrail.limit, bound_today) + 1e-9))
+    return totals
 
 
 def unread_guardrail(situation: Situation, index: int) -> str | None:
@@ -39,14 +43,3 @@ def unread_guardrail(situation: Situation, index: int) -> str | None:
         if not situation.measured(index, guardrail.metric):
             return situation.metrics[guardrail.metric]
     return None
-
-
-def check(beliefs: Beliefs, guardrail: Guardrail, values: Sequence[float]) -> GuardrailTotal:
-    stations = beliefs.situation.stations
-    start = [station.start for station in stations]
-    total = beliefs.change(start, values, guardrail.metric)
-    today = beliefs.change(start, [station.served.current for station in stations], guardrail.metric)
-    bound, bound_today = (c.upper if guardrail.direction > 0 else -c.lower for c in (total, today))
-    breached = bound > max(guardrail.limit, bound_today)
-    noise_only = breached and guardrail.direction * total.mean <= guardrail.limit
-    return GuardrailTotal(guardrail, total, bound, breached, noise_only)

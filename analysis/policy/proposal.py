@@ -1,108 +1,102 @@
 """What a policy returns. Both policies are described by the same posterior."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from analysis.arrays import Floats
 from analysis.policy import sentences
-from analysis.policy.beliefs import Beliefs
-from analysis.policy.grid import spline_weights
-from analysis.policy.guardrails import Forecast, forecast, unread_guardrail
+from analysis.policy.beliefs import Beliefs, Change
+from analysis.policy.guardrails import unread_guardrail
 from analysis.policy.moves import Choice
-from analysis.policy.shapes import REACH
-from analysis.space import Served, Space
+from analysis.space import Served
 
 POWER = 2.8
 """Standard errors that a two-sided 5% test detects four times in five."""
-RETIRE_AFTER_DAYS = 120
 
 
 @dataclass(frozen=True)
 class Move:
     served: Served
     expected_gain: float
-    """This move's share of the joint gain: its own effect, and half of each interaction with another move."""
+    """This move's share of the joint gain: the mean of its effect if made first and if made last."""
     probability_of_gain: float | None
-    """That this share is above zero. None for a hold."""
-    reason: str
+    """None for a hold."""
     step_cost: float
     """What the next side buckets are expected to cost, as a fraction of the objective over all units."""
     detectable: float | None
     """The smallest effect of a side that the next period detects with 80% power."""
     importance: float
-    """How much the objective varies within a fifth of the range of the current value."""
+    """How much the objective varies within a first step of the value."""
     probability_inert: float
     retire: bool
+    reason: str = ""
 
 
 @dataclass(frozen=True)
 class Proposal:
     moves: tuple[Move, ...]
-    forecast: Forecast
+    gain: Change
+    """In the objective, from the current values."""
     beliefs: Beliefs
 
 
-def step_cost(effects: Floats) -> Floats:
-    """What the side buckets lose, over all units, given the effects of low, current and high: [3, ...]."""
-    low, current, high = effects
-    return np.asarray(((current - low) + (current - high)) / 3)
+def step_cost(effects: Floats) -> float:
+    """What the side buckets lose, over all units, given the effects of low, current and high."""
+    return float(effects[1] - effects.mean())
 
 
 def describe(
     beliefs: Beliefs, choice: Choice, served: Sequence[Served], reason: Callable[[int], str] | None = None
 ) -> Proposal:
     """`reason` gives the policy's own sentence for a station that it was free to move."""
-    situation, surface, grid = beliefs.situation, beliefs.surface(), beliefs.grid
-    offset = grid.places(choice.values) - grid.current
-    tilts = surface.pairs.mean @ offset
-    moves = []
-    for i, (station, new) in enumerate(zip(situation.stations, served, strict=True)):
-        old, noise = station.served.current, float(surface.noise[i])
-        effects = beliefs.effects(i, new)
-        gain = float(effects[1].mean() + offset[i] * tilts[i] / 2)
-        probability = float((effects[1] + offset[i] * (surface.damping[i] @ offset) / 2 > 0).mean())
-        cost = float(step_cost(effects.mean(axis=1) + tilts[i] * grid.places(new, i)))
-        nearby = spline_weights(grid.current[i] + np.linspace(-REACH, REACH, 5)) @ surface.curves[i].T
-        importance = float(np.ptp(nearby, axis=0).mean())
-        inert = float(surface.inert[i])
-        days = sum(period.days for period in situation.measured(i))
-        negligible = float((np.ptp(surface.curves[i], axis=1) < noise).mean())
-
-        if not station.movable:
-            sentence = sentences.FIXED.format(old)
-        elif np.isnan(noise):
-            sentence = sentences.UNMEASURED.format(old)
-        elif unread := unread_guardrail(situation, i):
-            sentence = sentences.UNGUARDED.format(old, unread)
-        elif choice.binding and new.current != choice.wanted[i]:
-            sentence = sentences.limited(situation, old, new.current, choice.wanted[i], choice.binding)
-        elif reason:
-            sentence = reason(i)
-        elif new.current != old:
-            sentence = sentences.moved(old, new.current, gain, probability, inert)
-        elif cost > noise / 2 and _settled(station.space, new, effects):
-            sentence = sentences.settled(old, cost)
-        else:
-            sentence = sentences.held(old, inert, importance)
-        moves.append(
-            Move(
-                served=new,
-                expected_gain=gain,
-                probability_of_gain=None if new.current == old else probability,
-                reason=sentence,
-                step_cost=cost,
-                detectable=None if np.isnan(noise) else POWER * 2**0.5 * noise,
-                importance=importance,
-                probability_inert=inert,
-                retire=station.movable and days >= RETIRE_AFTER_DAYS and negligible > 0.9,
-            )
-        )
-    return Proposal(tuple(moves), forecast(beliefs, choice.values), beliefs)
+    gain, places = beliefs.change(beliefs.situation.current, choice.values), beliefs.situation.point(choice.values)
+    moves = [_move(beliefs, i, one, places) for i, one in enumerate(served)]
+    if (claimed := sum(move.expected_gain for move in moves)) * gain.mean > 0:
+        moves = [replace(move, expected_gain=move.expected_gain * min(gain.mean / claimed, 1.5)) for move in moves]
+    reasons = (_reason(beliefs, choice, i, move, reason) for i, move in enumerate(moves))
+    return Proposal(tuple(replace(move, reason=one) for move, one in zip(moves, reasons, strict=True)), gain, beliefs)
 
 
-def _settled(space: Space, served: Served, effects: Floats) -> bool:
-    """An integer whose sides can come no closer, though both are known to be worse. `effects` is [3, draws]."""
-    apart = np.abs(np.subtract(served, served.current))
-    return bool(space.integer and apart.max() == 1 and (effects[apart > 0] < 0).mean(axis=1).min() > 0.99)
+def _move(beliefs: Beliefs, index: int, new: Served, places: Floats) -> Move:
+    situation, response, constants = beliefs.situation, beliefs.response(), beliefs.situation.constants
+    station, domain, noise = situation.stations[index], situation.domains[index], float(response.noise[index])
+    nearby = domain.around(new.current, constants.first_step, constants.first_step)[::2]
+    last = beliefs.effects(
+        index, [*new, *nearby, station.space.minimum, station.space.maximum], situation.before_move(index, places)
+    )
+    moved, inert = new.current != station.served.current, float(response.inert[index])
+    first = beliefs.effects(index, [new.current], situation.current_places) if moved else None
+    sizes = np.hypot(last.mean - last.mean[1], (1 - inert) * (last.upper - last.lower) / 4)
+    days = sum(period.days for period in situation.measured(index))
+    return Move(
+        served=new,
+        expected_gain=float(first.mean[0] + last.mean[1]) / 2 if first else 0.0,
+        probability_of_gain=float(first.chance[0] + last.chance[1]) / 2 if first else None,
+        step_cost=step_cost(last.mean[:3]),
+        detectable=None if np.isnan(noise) else POWER * 2**0.5 * noise,
+        importance=float(sizes[3:5].max()),
+        probability_inert=inert,
+        retire=bool(station.movable and days >= constants.retire_after_days and sizes.max() < noise / 2),
+    )
+
+
+def _reason(beliefs: Beliefs, choice: Choice, index: int, move: Move, own: Callable[[int], str] | None) -> str:
+    situation = beliefs.situation
+    old, new, wanted = situation.current[index], move.served.current, choice.wanted[index]
+    if not situation.stations[index].movable:
+        return sentences.FIXED.format(old)
+    if choice.loss and not old == new == wanted:
+        return sentences.held_back(old, new, choice.loss)
+    if move.detectable is None:
+        return sentences.UNMEASURED.format(old)
+    if unread := unread_guardrail(situation, index):
+        return sentences.UNGUARDED.format(old, unread)
+    if choice.binding and new != wanted:
+        return sentences.limited(situation, old, new, wanted, choice.binding)
+    if own:
+        return own(index)
+    if move.probability_of_gain is None:
+        return sentences.held(old, move.probability_inert, move.importance)
+    return sentences.moved(old, new, move.expected_gain, move.probability_of_gain, move.probability_inert)

@@ -1,21 +1,52 @@
-"""Pulling in a side that is clearly harmful during burn-in."""
+"""Pulling in a side that is clearly harmful during burn-in, and what later periods remember of it."""
 
 import numpy as np
 from scipy.special import ndtri
 
-from analysis.arrays import divide
 from analysis.policy.situation import Evidence, Situation
 from analysis.space import Served
 
 
 def pull_in(situation: Situation, so_far: Evidence) -> list[Served]:
-    """What each station should serve from midnight, given its burn-in readings of the values it serves now."""
-    z = divide(so_far.effect[:, 0], np.sqrt(np.diagonal(so_far.covariance[:, 0], axis1=1, axis2=2)))
-    harmful = z < ndtri(0.05 / max(np.isfinite(z).sum(), 20))
-    pulled = []
-    for station, values, sides in zip(situation.stations, so_far.values, harmful, strict=True):
-        halfway = (station.space.position(values[::2]) + station.space.position(values[1])) / 2
-        nearer = [station.space.value(place) for place in halfway]
-        low, high = np.where(sides, np.where(nearer == values[::2], values[1], nearer), values[::2]).tolist()
-        pulled.append(Served(low, float(values[1]), high))
-    return pulled
+    """What each station should serve from midnight, given its burn-in readings of the values that it serves now.
+
+    The step shrinks to under half, and further the clearer the harm.
+    """
+    constants, served = situation.constants, so_far.values.copy()
+    clear = ndtri(constants.pull_alarm / max(so_far.z.size, 20))
+    for index, side in np.argwhere(so_far.z < clear):
+        if not _dips_fade(situation, index, side):
+            domain, (wide, current) = situation.domains[index], served[index, [2 * side, 1]]
+            share = constants.pull_share * (clear / so_far.z[index, side]) ** constants.pull_deep
+            nearer = domain.value(float(domain.position([wide, current]) @ [share, 1 - share]))
+            served[index, 2 * side] = nearer if (nearer - wide) * (nearer - current) < 0 else current
+    return [Served(*values) for values in served.tolist()]
+
+
+def short_of_pulls(situation: Situation, index: int) -> list[float]:
+    """The lowest and highest value for a side: part of the way from what was measured to what was lately pulled in."""
+    constants, domain, limits = situation.constants, situation.domains[index], [-np.inf, np.inf]
+    for side, edge in enumerate(situation.tried(index)):
+        outward = 2 * side - 1
+        lately = (value for one, value in _pulls(situation, index, side) if one.age < constants.pull_memory)
+        if (beyond := [one for one in lately if outward * (one - edge) > 0]) and not _dips_fade(situation, index, side):
+            harmful = min(beyond, key=lambda one: outward * one)
+            limit = domain.value(float(domain.position([harmful, edge]) @ [constants.fence, 1 - constants.fence]))
+            limits[side] = edge if limit == harmful else limit
+    return limits
+
+
+def _dips_fade(situation: Situation, index: int, side: int) -> bool:
+    """Whether the last pulls were each followed by measured days that showed no harm, as novelty would have it.
+
+    Such a side is no longer pulled in or kept short, or a dip at the start of every period would shrink it for good.
+    """
+    needed = situation.constants.fades_after
+    last = _pulls(situation, index, side)[-needed:]
+    return len(last) == needed and not any(one.z[index, side] < -2 for one, _ in last)
+
+
+def _pulls(situation: Situation, index: int, side: int) -> list[tuple[Evidence, float]]:
+    """The periods in which this side was pulled in, each with the value that was harmful."""
+    found = ((one, float(one.pulled_from[index, side])) for one in situation.history if one.pulled_from is not None)
+    return [(one, value) for one, value in found if np.isfinite(value)]

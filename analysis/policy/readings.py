@@ -1,90 +1,59 @@
-"""One station's history as a linear regression on its curve. It has n readings."""
+"""One metric's history as the model takes it. Shapes: T periods, P stations, D features."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from analysis.arrays import Floats
-from analysis.policy.drift import random_walk
-from analysis.policy.grid import Grid, Spline, spline_weights
-from analysis.policy.interactions import Interactions
-from analysis.policy.situation import Situation
-
-PAIR_MISFIT = 0.5
-"""A correction for a pair is trusted to this share of its size, because real interactions level off."""
-MISFIT = 0.02
-"""No reading is trusted to better than this share of its own size, however many units it has."""
+from analysis.arrays import Flags, Floats
+from analysis.policy.kernel import features
+from analysis.policy.situation import MONTH, Evidence, Situation
 
 
 @dataclass(frozen=True)
-class Readings:
-    """effect = design @ heights + drift @ N(0, I) + N(0, I): all divided by the noise."""
-
+class Observations:
+    periods: tuple[Evidence, ...]
+    metric: int
+    buckets: Floats
+    """[P, T, 3, D]: the features of what each bucket was served."""
+    read: Flags
+    """[P, T, 2]: the sides that have a reading."""
     effect: Floats
-    """[n]"""
-    places: Floats
-    """[2, n]: each reading's side and its current value."""
-    ages: Floats
-    """[n], in months."""
-    whiten: Floats
-    """[n, n]: what divides raw readings by the noise."""
-    drift: Floats
-    """[n, strides]: going back from today, the slope wanders by one unit a month."""
-    lever: Floats
-    """[n, P]: what the readings would gain from each γᵢⱼ."""
-    noise: float
-    """The standard error of one bucket's mean in the next period. NaN if never measured."""
-
-    @cached_property
-    def design(self) -> Floats:
-        """[n, knots]"""
-        return self.slid_design(spline_weights, 0.0)
-
-    def slid_design(self, spline: Spline, slide: Floats | float) -> Floats:
-        """[..., n, knots] for a curve that had slid this far, [..., n], at each reading."""
-        return self.whiten @ (spline(self.places[0] - slide) - spline(self.places[1] - slide))
+    """[P, T, 2]: side less current, on the scale on which changes add up. Zero where not read."""
+    covariance: Floats
+    """[P, T, 2, 2]. The identity where not read."""
+    noise: Floats
+    """[P]: the standard error of one bucket's mean in the next period. NaN if never measured."""
 
 
-def gather(situation: Situation, grid: Grid, pairs: Interactions, metric: int) -> list[Readings]:
-    """Every station's readings, restated as if the other stations had been at their starting values."""
-    history, count = situation.history, len(situation.stations)
-    effects = np.array([p.effect[:, metric] for p in history]).reshape(len(history), count, 2)
-    covariances = np.array([p.covariance[:, metric] for p in history]).reshape(len(history), count, 2, 2)
-    days = np.array([p.days for p in history], float)
-    months = np.array([p.age for p in history], float) / 30
-    walk = random_walk(months)
-    # A station's reading averages over the other stations' three buckets.
-    elsewhere = np.nan_to_num(grid.served.mean(axis=1) - grid.current)
-    moved = np.nan_to_num(grid.current - grid.start)
-    steps = grid.served[:, ::2] - grid.served[:, 1:2]
+def gather(situation: Situation, metric: int) -> Observations:
+    constants, periods = situation.constants, situation.history
+    shape = len(periods), len(situation.stations)
+    effect = np.reshape([one.effect[:, metric] for one in periods], (*shape, 2)).swapaxes(0, 1)
+    covariance = np.reshape([one.covariance[:, metric] for one in periods], (*shape, 2, 2)).swapaxes(0, 1)
+    places = situation.places(np.reshape([one.values for one in periods], (*shape, 3))).swapaxes(0, 1)
+    ages, days = np.reshape([(one.age, one.days) for one in periods], (-1, 2)).T
+    variance = np.diagonal(covariance, axis1=2, axis2=3)
+    read = np.isfinite(effect + variance) & (variance > 0) & (places[..., ::2] != places[..., 1:2])
+    effect = np.where(read, effect, 0.0)
 
-    gathered = []
-    for i in range(count):
-        variances = np.diagonal(covariances[:, i], axis1=1, axis2=2)
-        usable = np.isfinite(effects[:, i] + variances + steps[..., i]) & (variances > 0)
-        period, side = np.nonzero(usable & (steps[..., i] != 0))
-        step, se = steps[period, side, i], np.sqrt(variances[period, side])
-        effect = effects[period, i, side]
-        shared = np.nan_to_num(covariances[period, i, 0, 1])[:, None] / np.outer(se, se)
-        together = period[:, None] == period
-        correlation = np.where(together, np.clip(shared, -0.99, 0.99), 0.0)
-        np.fill_diagonal(correlation, 1 + (MISFIT * effect / se) ** 2)
-        lever = step[:, None] * elsewhere[period]
-        doubt = (lever * pairs.variance[i]) @ lever.T
-        doubt += together * ((lever * (PAIR_MISFIT * pairs.mean[i]) ** 2) @ lever.T)
-        whiten = np.linalg.inv(np.linalg.cholesky(correlation + doubt / np.outer(se, se))) / se
-        lever += step[:, None] * moved
-        recent = (se * np.sqrt(np.maximum(days[period], 1) / max(situation.measured_days, 1) / 2))[-4:]
-        gathered.append(
-            Readings(
-                effect=whiten @ (effect - lever @ pairs.mean[i]),
-                places=np.array([grid.served[period, 2 * side, i], grid.served[period, 1, i]]),
-                ages=months[period],
-                whiten=whiten,
-                drift=whiten @ (step[:, None] * walk[period]),
-                lever=whiten @ lever,
-                noise=float(recent.mean()) if len(recent) else np.nan,
-            )
-        )
-    return gathered
+    # A reading is a fraction of its own period's mean, which is a third of the way to each side.
+    current = -effect.sum(axis=2, keepdims=True) / 3
+    effect = situation.to_log(current + effect, metric) - situation.to_log(current, metric)
+    misfit = constants.misfit * np.abs(effect).max(axis=2)
+    limit = 0.99 * np.sqrt(np.where(read, variance, 0.0).prod(axis=2))
+    between = np.clip(np.nan_to_num(covariance[..., 0, 1]), -limit, limit)
+    own = np.where(read, variance + misfit[..., None] ** 2, 1.0)
+
+    recent = read & (read[:, ::-1].any(axis=2, keepdims=True).cumsum(axis=1)[:, ::-1] <= 2)
+    per_day = np.where(recent, variance * np.maximum(days, 1)[:, None], 0.0).sum(axis=(1, 2))
+    count = recent.sum(axis=(1, 2))
+    noise = np.sqrt(per_day / np.where(count, count, np.nan) / max(situation.measured_days, 1) / 2)
+    return Observations(
+        periods=periods,
+        metric=metric,
+        buckets=features(places, situation.start_places[:, None, None], ages[:, None] / MONTH),
+        read=read,
+        effect=effect,
+        covariance=np.where(np.eye(2), own[..., None], between[..., None, None]),
+        noise=noise,
+    )

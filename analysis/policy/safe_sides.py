@@ -1,44 +1,65 @@
-"""Guardrails for side buckets: none is sent where it is expected to pass a limit on its own."""
+"""How far a side bucket may go: at first, after a pull, and near a guardrail."""
 
 import numpy as np
 
+from analysis.arrays import Floats
 from analysis.policy.beliefs import Beliefs
+from analysis.policy.constants import DEFAULTS, Constants
 from analysis.policy.guardrails import unread_guardrail
-from analysis.policy.moves import ladder
+from analysis.policy.pulls import short_of_pulls
 from analysis.policy.situation import Situation
-from analysis.space import Served
+from analysis.space import Served, Space
 
 
-def safe_range(beliefs: Beliefs, index: int, current: float) -> tuple[float, float]:
-    """The lowest and highest value for a side, going out from `current` until a guardrail objects.
+def first_steps(space: Space, value: float, constants: Constants = DEFAULTS) -> Served:
+    """A fifth of the range each way, leaning to the side with more room, but within half and twice the value.
+
+    >>> first_steps(Space(0, 1), 0.4), first_steps(Space(0, 60_000), 200)
+    (Served(low=0.22, current=0.4, high=0.62), Served(low=100.0, current=200.0, high=400.0))
+    """
+    lean = constants.lean * (float(space.position(space.clip(value))) - 0.5)
+    low, _, high = space.around(value, constants.first_step + lean, constants.first_step - lean)
+    if value and not space.log:
+        least, most = sorted((value / 2, value * 2))
+        low, high = max(low, least), min(high, most)
+    return space.serve(low, value, high)
+
+
+def safe_range(beliefs: Beliefs, index: int, current: float, others: Floats) -> tuple[float, float]:
+    """The lowest and highest value for a side, going out from `current` until a bound or a guardrail objects.
 
     The harm alarm compares a side with `current`, and production's limit counts from the starting value.
     A side must be expected to pass neither. One that is no worse than `current` is always allowed.
     """
     situation = beliefs.situation
+    station, domain = situation.stations[index], situation.domains[index]
+    bounds = station.space.minimum, station.space.maximum
+    if station.movable:
+        bounds = np.clip(short_of_pulls(situation, index), *bounds).tolist()
     if not situation.guardrails:
-        return -np.inf, np.inf
-    station = situation.stations[index]
-    values = np.union1d(ladder(station.space), current)
-    lowest, highest = _short_of_unread(situation, index, current)
-    unsafe = (values < lowest) | (values > highest)
+        return min(bounds[0], current), max(bounds[1], current)
+    lowest, highest = np.clip(_short_of_unread(situation, index, current), *bounds)
+    values = np.union1d(domain.ladder(lowest, highest, 41), current)
+    places, unsafe = domain.position([station.start, current, *values]), np.zeros(len(values), bool)
     for guardrail in situation.guardrails:
-        if np.isfinite(beliefs.surface(guardrail.metric).noise[index]):
-            effects = beliefs.effects(index, [station.start, current, *values], guardrail.metric)
-            harms = guardrail.direction * effects.mean(axis=1)
-            unsafe |= harms[2:] > max(harms[:2].min() + guardrail.limit, harms[1])
+        effects = beliefs.response(guardrail.metric).slice(index, places, others).mean
+        harms = guardrail.direction * situation.from_log(effects, guardrail.metric)
+        unsafe |= harms[2:] > max(harms[:2].min() + guardrail.limit, harms[1])
     below = values[unsafe & (values < current)].max(initial=-np.inf)
     above = values[unsafe & (values > current)].min(initial=np.inf)
     safe = values[(values > below) & (values < above)]
     if len(safe) == 1:  # a station with no sides could never learn that it is safe after all
-        return station.space.around(current, 0.01, 0.01)[::2]
-    return float(safe[0]), float(safe[-1])
+        safe = np.clip(domain.around(current, 0.01, 0.01), *bounds)
+    return min(float(safe[0]), current), max(float(safe[-1]), current)
 
 
-def drawn_in(beliefs: Beliefs, index: int, served: Served) -> Served:
+def drawn_in(beliefs: Beliefs, index: int, served: Served, others: Floats) -> Served:
     """The same production value, with both sides in the safe range."""
+    station = beliefs.situation.stations[index]
     low, current, high = served
-    lowest, highest = safe_range(beliefs, index, current)
+    if station.movable and low == high:  # both sides were pulled in all the way
+        low, _, high = first_steps(station.space, current, beliefs.situation.constants)
+    lowest, highest = safe_range(beliefs, index, current, others)
     return Served(max(low, lowest), current, min(high, highest))
 
 
@@ -54,7 +75,7 @@ def _short_of_unread(situation: Situation, index: int, current: float) -> tuple[
     read = np.isfinite(last.effect[index]).any()
     if read and not (station.movable and unread_guardrail(situation, index)):
         return -np.inf, np.inf
-    space, share = station.space, 1.0 if read else 0.5
-    down, up = space.steps([space.clip(value) for value in last.values[index]])
-    at = float(space.position(current))
-    return space.value(at - share * down), space.value(at + share * up)
+    domain, share = situation.domains[index], 1.0 if read else 0.5
+    down, up = domain.steps(last.values[index])
+    at = float(domain.position(current))
+    return domain.value(at - share * down), domain.value(at + share * up)

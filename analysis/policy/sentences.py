@@ -1,5 +1,6 @@
 """One plain sentence for each move or hold."""
 
+from analysis.policy.beliefs import Change
 from analysis.policy.guardrails import GuardrailTotal
 from analysis.policy.situation import Situation
 
@@ -32,11 +33,9 @@ def moved(old: float, new: float, gain: float, probability: float, inert: float)
     )
 
 
-def settled(value: float, cost: float) -> str:
-    return (
-        f"Hold at {value:.10g}: the next whole numbers are known to be worse, "
-        f"and pausing the station would save the {percent(cost)} that serving them costs."
-    )
+def held_back(old: float, new: float, loss: Change) -> str:
+    which = "today's values" if new != old else "the values that look best"
+    return f"{action(old, new)}: by the holdback, {which} do {percent(loss.mean)} worse than the starting ones."
 
 
 def held(value: float, inert: float, importance: float) -> str:

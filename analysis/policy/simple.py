@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from analysis.arrays import Z95, Floats, divide
+from analysis.arrays import Z95, Floats
 from analysis.policy import sentences
-from analysis.policy.beliefs import believe
-from analysis.policy.moves import Options, choose
+from analysis.policy.beliefs import Beliefs
+from analysis.policy.moves import choose
 from analysis.policy.proposal import Proposal, describe
 from analysis.policy.safe_sides import drawn_in
 from analysis.policy.situation import Situation, Station
@@ -16,15 +16,19 @@ WIDEST = 0.5
 
 
 def simple(situation: Situation) -> Proposal:
-    beliefs, stations = believe(situation), situation.stations
+    beliefs, stations = Beliefs(situation), situation.stations
     latest = [_latest(situation, i) for i in range(len(stations))]
-    options = []
+    options, gains = [], []
     for station, (sides, effect, z) in zip(stations, latest, strict=True):
         won = (z > Z95) & (sides >= station.space.minimum) & (sides <= station.space.maximum)
-        options.append(Options(np.append(station.served.current, sides[won]), np.append(0.0, effect[won])))
-    choice = choose(beliefs, options)
+        options.append(np.append(station.served.current, sides[won]))
+        gains.append(np.append(0.0, effect[won]))
+    choice = choose(beliefs, options, lambda i, *_: gains[i])
+    places = situation.point(choice.values)
     silent = [bool(np.isfinite(z).any() and not (np.abs(z) > Z95).any()) for _, _, z in latest]
-    served = [drawn_in(beliefs, i, _steps(stations[i], value, silent[i])) for i, value in enumerate(choice.values)]
+    served = [
+        drawn_in(beliefs, i, _steps(stations[i], value, silent[i]), places) for i, value in enumerate(choice.values)
+    ]
 
     def reason(i: int) -> str:
         old, new = stations[i].served.current, choice.values[i]
@@ -43,8 +47,7 @@ def _latest(situation: Situation, index: int) -> tuple[Floats, Floats, Floats]:
     if station.movable and situation.history:
         period = situation.history[-1]
         if period.values[index, 1] == station.served.current:
-            effect, variance = period.effect[index, 0], np.diagonal(period.covariance[index, 0])
-            return period.values[index, ::2], effect, divide(effect, np.sqrt(np.maximum(variance, 0.0)))
+            return period.values[index, ::2], period.effect[index, 0], period.z[index]
     return np.full(2, np.nan), np.full(2, np.nan), np.full(2, np.nan)
 
 

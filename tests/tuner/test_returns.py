@@ -114,7 +114,7 @@ def test_a_retired_parameter_still_counts_and_a_leap_by_hand_is_flagged(service)
 
 
 @pytest.mark.parametrize(("gets_the_start", "warned"), [(True, False), (False, True)])
-def test_the_holdback_is_set_against_the_return_less_exploring(service, gets_the_start, warned):
+def test_the_return_follows_the_holdback_and_says_when_the_stations_disagree(service, gets_the_start, warned):
     service.create(["a"], holdback=0.2, holdback_redraw=False)
     ids, rng = unit_ids(3000), np.random.default_rng(0)
     salt = service.get("stations", date="2026-01-02")["holdback"]["salt"]
@@ -133,8 +133,9 @@ def test_the_holdback_is_set_against_the_return_less_exploring(service, gets_the
     assert start["expected"] < 0
     assert not start["disagrees"]
     assert moved == found["holdback"]
-    assert moved["expected"] == pytest.approx(found["estimate"] - found["exploring"]["today"])
+    assert moved["expected"] == pytest.approx(np.expm1(0.05 - found["exploring"]["today"]), abs=0.01)
     assert moved["disagrees"] == warned
+    assert found["estimate"] == pytest.approx(0.0 if warned else np.expm1(0.05), abs=0.02 if warned else 0.008)
     assert ("The holdback disagrees" in Browser(service, TOKEN).get("/programs/feed/returns").text) == warned
 
 

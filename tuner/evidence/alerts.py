@@ -9,8 +9,8 @@ import numpy as np
 from allocation.hashing import BUCKETS
 from analysis.alarms import past_limit, usual_volume
 from tuner.clock import DAY
-from tuner.evidence.history import Measured, measured_in
-from tuner.evidence.situation import guardrails_of
+from tuner.evidence.history import Measured, history, measured_in
+from tuner.evidence.situation import beliefs_of, guardrails_of, served_on
 from tuner.ingest.parts import volumes
 from tuner.measure.reduced import lacking, receipts
 from tuner.programs.periods import holdback_waits, waiting_edits
@@ -37,6 +37,7 @@ def alerts(home: Home, program: Program) -> Alerts:
         # Once its period is over, a fault in the data can no longer mislead a review, which holds.
         current = measured.period.number == len(program.periods) or program.periods[-1].cause == "resize"
         found += [alert.model_copy(update={"blocks": alert.blocks and current}) for alert in of_data]
+        found += _worse_than_start(home, program)
         for harm in harms(program, measured):
             message = f"{harm.message} {_outcome(harm)}"
             found.append(Alert(kind="guardrail", parameter=harm.post.parameter, message=message))
@@ -69,6 +70,18 @@ def _outcome(harm: Harm) -> str:
         return "The station is paused."
     pull = next((pull for pull in harm.post.pulls if pull.before == harm.value), None)
     return f"That side is pulled in to {pull.after} on {pull.since}." if pull else "Consider pausing the station."
+
+
+def _worse_than_start(home: Home, program: Program) -> Iterator[Alert]:
+    if all(one.window.holdback is None for one in history(home, program)):
+        return
+    today = served_on(program, program.serving(program.today), program.today)[:, 1].tolist()
+    if loss := beliefs_of(home, program).worse_than_start(today):
+        message = (
+            f"The holdback shows that today's values do worse than the starting ones, by {-loss.mean:.2%} "
+            f"(95% interval {-loss.upper:.2%} to {-loss.lower:.2%}). Open a review, which will propose going back."
+        )
+        yield Alert(kind="holdback", message=message)
 
 
 def _of_program(program: Program) -> Iterator[Alert]:

@@ -1,12 +1,12 @@
 """One metric's posterior, as it is reported."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.policy import Change
+from analysis.policy import Beliefs, Change
+from analysis.policy.beliefs import Values
 from tuner.evidence.situation import beliefs_of
 from tuner.programs.state import Program
 from tuner.schemas.reviews import Curve
@@ -16,7 +16,7 @@ from tuner.store.home import Home
 class MetricBeliefs:
     """A metric that alone has a weight is the objective over that weight, and so is read off the objective's curves.
 
-    Its own are fitted by another model, made for side effects, and would give a second figure for one thing.
+    Its own are fitted under another prior, made for side effects, and would give a second figure for one thing.
     """
 
     def __init__(self, home: Home, program: Program, metric: str) -> None:
@@ -27,17 +27,34 @@ class MetricBeliefs:
         weights = {one.name: one.weight for one in program.settings.metrics if one.weight}
         self._model, self._scale = (0, 1 / weights[metric]) if weights.keys() == {metric} else (self.column, 1.0)
 
-    def effects(self, station: int, values: Floats | Sequence[float]) -> Floats:
-        """[values, draws]"""
-        return self._scale * self._beliefs.effects(station, values, self._model)
+    def effects(self, station: int, values: Sequence[float]) -> Floats:
+        """Of moving one station alone from its current value."""
+        return self._scale * self._beliefs.effects(station, values, self.situation.current_places, self._model).mean
 
-    def change(self, before: Sequence[float], after: Sequence[float]) -> Change:
-        """Off the objective's curves, `probability_of_gain` stays that of a gain in the objective."""
-        found = self._beliefs.change(before, after, self._model)
-        lower, upper = sorted((self._scale * found.lower, self._scale * found.upper))
-        return replace(found, mean=self._scale * found.mean, sd=abs(self._scale) * found.sd, lower=lower, upper=upper)
+    def changes(self, before: Sequence[Values], after: Sequence[Values]) -> list[Change]:
+        return [self._scaled(one) for one in self._beliefs.changes(before, after, self._model)]
+
+    def expected_readings(self) -> list[Change]:
+        return [self._scaled(one) for one in self._beliefs.expected_readings(self._model)]
+
+    def exploring(self, served: Floats, shares: Floats) -> list[Change]:
+        """What side buckets add, for each of several mixes [n, stretches] of what was served [stretches, P, 3]."""
+        current = served[..., [1, 1, 1]]
+        found = self._beliefs.modelled(served, current, np.zeros(len(served)), self._model)
+        sds = np.sqrt((shares @ found.covariance * shares).sum(axis=1).clip(0))
+        return [
+            self._scaled(self._beliefs.plain(*one, self._model)) for one in zip(shares @ found.mean, sds, strict=True)
+        ]
 
     def curve(self, station: int) -> Curve:
-        found = self._beliefs.curve(station, self._model)
-        lower, upper = np.sort(self._scale * np.array([found.lower, found.upper]), axis=0).tolist()
-        return Curve(values=found.values.tolist(), mean=(self._scale * found.mean).tolist(), lower=lower, upper=upper)
+        return curve_of(self._beliefs, station, self.situation.current_places, self._model, self._scale)
+
+    def _scaled(self, found: Change) -> Change:
+        lower, upper = sorted((self._scale * found.lower, self._scale * found.upper))
+        return Change(self._scale * found.mean, abs(self._scale) * found.sd, lower, upper)
+
+
+def curve_of(beliefs: Beliefs, station: int, others: Floats, metric: int = 0, scale: float = 1.0) -> Curve:
+    values, found = beliefs.curve(station, others, metric)
+    lower, upper = np.sort(scale * np.array([found.lower, found.upper]), axis=0).tolist()
+    return Curve(values=values.tolist(), mean=(scale * found.mean).tolist(), lower=lower, upper=upper)

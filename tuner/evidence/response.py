@@ -40,7 +40,7 @@ def _readings(beliefs: MetricBeliefs, periods: list[int], station: int) -> Itera
                 against=values[1],
                 estimate=effects[side],
                 se=evidence.covariance[station, column, side, side] ** 0.5,
-                height=effects[side] + beliefs.effects(station, [values[1]]).mean(),
+                height=effects[side] + beliefs.effects(station, [values[1]])[0],
             )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from analysis.policy.beliefs import central_interval
 from tuner.abtests.stored import returns_of
 from tuner.evidence.history import require_metric
 from tuner.evidence.returns_holdback import holdback_readings, latest, warning_of
@@ -49,7 +48,7 @@ def _account(home: Home, program: Program, metric: str) -> _Account:
     def make() -> _Account:
         timeline = Timeline(home, program, metric)
         headline = _headline(timeline, _total(home, program, metric, timeline))
-        return _Account(headline, _series(timeline), list(holdback_readings(timeline))[::-1])
+        return _Account(headline, _series(timeline), holdback_readings(timeline))
 
     return home.remember(("returns", program.id, metric), (program.version, program.today), make)
 
@@ -62,7 +61,10 @@ def _total(home: Home, program: Program, metric: str, timeline: Timeline | None 
 def _gain(timeline: Timeline, values: tuple[float, ...], naive: float) -> api.StationGain:
     change = timeline.gain(values)
     return api.StationGain(
-        naive=naive, estimate=change and change.mean, interval=change and (change.lower, change.upper)
+        naive=naive,
+        estimate=change and change.mean,
+        interval=change and (change.lower, change.upper),
+        basis=timeline.basis(values),
     )
 
 
@@ -80,21 +82,18 @@ def _of_metric(timeline: Timeline) -> api.MetricReturn:
     return api.MetricReturn(
         **dict(_gain(timeline, timeline.today, timeline.naive[-1] if timeline.naive else 0.0)),
         metric=timeline.metric,
-        holdback=latest(timeline),
+        holdback=latest(holdback_readings(timeline)),
         exploring=_exploring(timeline) if timeline.read.any() else None,
     )
 
 
 def _exploring(timeline: Timeline) -> api.Exploring:
-    first, today = timeline.stretches[0].first, timeline.program.today
-    draws = timeline.exploring(first, today)
-    average = float(draws.mean())
-    lower, upper = central_interval(draws, average)
+    today, average = timeline.exploring
     return api.Exploring(
-        today=float(timeline.exploring(today, today).mean()),
-        average=average,
-        interval=(float(lower), float(upper)),
-        net=timeline.mean_gain(first, today)[0] - average,
+        today=-today.mean,
+        average=-average.mean,
+        interval=(-average.upper, -average.lower),
+        net=timeline.average_gain + average.mean,
     )
 
 
@@ -127,6 +126,6 @@ def _summary(found: api.MetricReturn, *, moved: bool) -> str:
         return f"There is no detectable return: today's values change {subject} by {lower:+.2%} to {upper:+.2%}."
     verb = "raise" if lower > 0 else "lower"
     return (
-        f"Today's values {verb} {subject} by {abs(found.estimate):.2%} against the starting ones "
-        f"(95% interval {lower:+.2%} to {upper:+.2%})."
+        f"Today's values {verb} {subject} by {abs(found.estimate):.2%} of its starting level "
+        f"({found.basis}; 95% interval {lower:+.2%} to {upper:+.2%})."
     )

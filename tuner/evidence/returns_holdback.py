@@ -1,59 +1,51 @@
-"""The holdback's own measurement of the return, beside what the curves say it should read."""
+"""The holdback's own readings, beside what the stations say that it should read."""
 
-from collections.abc import Iterator
 from datetime import date
 
 import numpy as np
 
 from analysis.arrays import Z95
-from tuner.evidence.returns_timeline import Timeline
+from tuner.evidence.returns_timeline import ENOUGH_DAYS, Timeline
 from tuner.schemas.returns import HoldbackReading
 
 Z99 = 2.576
-ENOUGH_DAYS = 7
 
 
-def holdback_readings(timeline: Timeline) -> Iterator[HoldbackReading]:
-    """One for each period, newest first. The same units are behind them all, so they are never pooled."""
-    column = timeline.column
-    for measured, _ in reversed(timeline.evidence):
-        if measured.window.holdback is None or not timeline.read.any():
-            continue
+def holdback_readings(timeline: Timeline) -> list[HoldbackReading]:
+    """One for each period, oldest first."""
+    readings, column = [], timeline.column
+    for (measured, _), expected in zip(timeline.held_back, timeline.beliefs.expected_readings(), strict=True):
+        assert measured.window.holdback is not None
         raw = measured.compare(measured.window.holdback)
-        estimate, se = float(raw.estimate[column]), float(raw.se[column])
-        if not np.isfinite(estimate + se):
-            continue
-        first, last = measured.period.measured_from, date.fromordinal(measured.window.last_day)
-        (gain, gain_sd), cost = timeline.mean_gain(first, last), timeline.exploring(first, last)
-        expected = gain - float(cost.mean())
-        # The holdback's fraction is of the starting mean and a station's of the mean in its own period.
-        # For a change r that parts them by about r² / 2.
-        squares = np.nan_to_num(raw.estimate) ** 2 / 2
-        slack = squares[column] if column else np.abs(measured.weights) @ squares[1:]
-        yield HoldbackReading(
-            period=measured.period.number,
-            through=last,
-            days=int(measured.days.max()),
-            estimate=estimate,
-            se=se,
-            interval=(estimate - Z95 * se, estimate + Z95 * se),
-            expected=expected,
-            disagrees=bool(abs(estimate - expected) > Z99 * np.hypot(se, gain_sd + cost.std()) + slack),
+        estimate = float(raw.estimate[column])
+        # The error is mostly in the holdback's own mean, which is also what the change is a fraction of.
+        se = float(raw.se[column] * max(1 + timeline.beliefs.situation.compounding[column] * estimate, 1.0))
+        readings.append(
+            HoldbackReading(
+                period=measured.period.number,
+                through=date.fromordinal(measured.window.last_day),
+                days=int(measured.days.max()),
+                estimate=estimate,
+                se=se,
+                interval=(estimate - Z95 * se, estimate + Z95 * se),
+                expected=expected.mean,
+                disagrees=bool(abs(estimate - expected.mean) > Z99 * np.hypot(se, expected.sd)),
+            )
         )
+    return readings
 
 
-def latest(timeline: Timeline) -> HoldbackReading | None:
+def latest(readings: list[HoldbackReading]) -> HoldbackReading | None:
     """A period of a few days does not displace a full one."""
-    full = next((one for one in holdback_readings(timeline) if one.days >= ENOUGH_DAYS), None)
-    return full or next(holdback_readings(timeline), None)
+    return next(reversed([one for one in readings if one.days >= ENOUGH_DAYS] or readings), None)
 
 
 def warning_of(reading: HoldbackReading | None) -> str | None:
     if reading is None or not reading.disagrees:
         return None
     return (
-        f"The holdback disagrees with the corrected return. In period {reading.period} it measured "
-        f"{reading.estimate:+.2%} ± {reading.se:.2%}, where the corrected return less the cost of exploring is "
-        f"{reading.expected:+.2%}. Effects may fade, build up or overlap, or the holdback may not be getting the "
-        "starting values. Find out which before you quote either figure."
+        f"The holdback disagrees with the stations. In period {reading.period} it measured "
+        f"{reading.estimate:+.2%} ± {reading.se:.2%}, where they expect {reading.expected:+.2%}, exploring included. "
+        "The return follows the holdback. Effects may fade, build up or overlap, but if the holdback is not getting "
+        "the starting values, the return is wrong: check that before you quote it."
     )

@@ -1,7 +1,6 @@
 """Whether a program's returns are diminishing."""
 
 from bisect import bisect_right
-from itertools import pairwise
 
 from analysis.trend import diminishing
 from tuner.evidence.returns_timeline import Timeline
@@ -24,7 +23,7 @@ def pace_of(timeline: Timeline) -> Pace:
         values = [timeline.start, *(timeline.stretches[bisect_right(firsts, day) - 1].values for day in days)]
         if len(set(values)) == 1:
             return Pace(diminishing=None, summary="No value has moved, so there is no trend in returns.")
-        added = [timeline.beliefs.change(old, new) for old, new in pairwise(values)]
+        added = timeline.beliefs.changes(values[:-1], values[1:])
         trend = diminishing(range(len(added)), [better * one.mean for one in added], [one.sd**2 for one in added])
     if trend is None:
         return Pace(diminishing=None, summary="It takes four months of reviews to tell whether returns diminish.")

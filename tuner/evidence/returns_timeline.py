@@ -9,19 +9,22 @@ from itertools import pairwise
 import numpy as np
 
 from analysis.arrays import Flags, Floats
-from analysis.policy import Change, Evidence, step_cost
+from analysis.policy import Change, Evidence
 from analysis.scoring import read_move
 from tuner.clock import DAY
 from tuner.evidence.history import Measured, history
 from tuner.evidence.metric_beliefs import MetricBeliefs
-from tuner.evidence.situation import beliefs_of
+from tuner.evidence.situation import beliefs_of, served_on
 from tuner.programs.state import Program
+from tuner.schemas.returns import Basis
 from tuner.store.home import Home
+
+ENOUGH_DAYS = 7
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Days on which nothing that is served changed. A new period or a pause ends one."""
+    """Days on which nothing that is served changed. A new period, a pull or a pause ends one."""
 
     period: int
     first: date
@@ -32,9 +35,6 @@ class Stretch:
     @cached_property
     def values(self) -> tuple[float, ...]:
         return tuple(self.served[:, 1].tolist())
-
-    def days_within(self, first: date, last: date) -> int:
-        return max((min(last, self.last) - max(first, self.first)).days + 1, 0)
 
 
 def evidence_by_period(home: Home, program: Program) -> list[tuple[Measured, Evidence]]:
@@ -54,7 +54,6 @@ class Timeline:
         self.stretches = list(_stretches(program))
         self.start = tuple(float(one.start) for one in program.parameters)
         self.today = self.stretches[-1].values if self.stretches else self.start
-        self._gains: dict[tuple[float, ...], Change] = {self.start: Change(0.0, 0.0, 0.0, 0.0, 0.0)}
 
     @cached_property
     def read(self) -> Flags:
@@ -79,10 +78,24 @@ class Timeline:
         return [self.program.parameters[place].name for place in np.flatnonzero(outside)]
 
     def gain(self, values: tuple[float, ...]) -> Change | None:
-        """Over the starting values. None if they differ and the metric was never read."""
-        if values not in self._gains and self.read.any():
-            self._gains[values] = self.beliefs.change(self.start, values)
+        """Of a stretch's values over the starting ones. None if they differ and the metric was never read."""
         return self._gains.get(values)
+
+    @cached_property
+    def _gains(self) -> dict[tuple[float, ...], Change]:
+        moved = list({stretch.values for stretch in self.stretches} - {self.start}) if self.read.any() else []
+        found = self.beliefs.changes([self.start] * len(moved), moved) if moved else []
+        return dict(zip(moved, found, strict=True)) | {self.start: Change(0.0, 0.0, 0.0, 0.0)}
+
+    def basis(self, values: tuple[float, ...]) -> Basis:
+        """Measured once a holdback has been read against these very values for a week."""
+        days = sum(one.days for _, one in self.held_back if one.holdback and tuple(one.holdback.others[:, 1]) == values)
+        return "measured" if days >= ENOUGH_DAYS else "expected"
+
+    @cached_property
+    def held_back(self) -> list[tuple[Measured, Evidence]]:
+        """The periods in which the holdback read this metric."""
+        return [pair for pair in self.evidence if (held := pair[1].holdback) and held.effect.se[self.column] > 0]
 
     @cached_property
     def naive(self) -> list[float]:
@@ -95,29 +108,21 @@ class Timeline:
             before = stretch.values
         return totals
 
-    def exploring(self, first: date, last: date) -> Floats:
-        """[draws]: what the side buckets cost over these days, as the mean of Σ (2·current − low − high) / 3."""
-        return np.asarray(np.average(self._costs, axis=0, weights=self._days(first, last)))
+    @cached_property
+    def exploring(self) -> tuple[Change, Change]:
+        """What the side buckets add today, and on the average day. The metric must have been read."""
+        served = np.array([stretch.served for stretch in self.stretches])
+        today, average = self.beliefs.exploring(served, np.array([np.eye(len(served))[-1], self._shares]))
+        return today, average
 
-    def mean_gain(self, first: date, last: date) -> tuple[float, float]:
-        """The mean gain over these days, and a bound on its standard deviation. The metric must have been read."""
-        mean, sd = np.average(self._stretch_gains, axis=0, weights=self._days(first, last))
-        return float(mean), float(sd)
+    @property
+    def average_gain(self) -> float:
+        return float(self._shares @ [self._gains[stretch.values].mean for stretch in self.stretches])
 
     @cached_property
-    def _stretch_gains(self) -> Floats:
-        """[stretches, 2]: means and standard deviations."""
-        return np.array([(gain.mean, gain.sd) for stretch in self.stretches if (gain := self.gain(stretch.values))])
-
-    def _days(self, first: date, last: date) -> list[int]:
-        return [stretch.days_within(first, last) for stretch in self.stretches]
-
-    @cached_property
-    def _costs(self) -> Floats:
-        """[stretches, draws]"""
-        served = np.stack([stretch.served for stretch in self.stretches], axis=1)
-        effects = sum(self.beliefs.effects(place, own.ravel()) for place, own in enumerate(served))
-        return step_cost(np.reshape(effects, (len(self.stretches), 3, -1)).swapaxes(0, 1))
+    def _shares(self) -> Floats:
+        days = np.array([(stretch.last - stretch.first).days + 1 for stretch in self.stretches])
+        return np.asarray(days / days.sum())
 
     def _reading_behind(self, stretch: Stretch, place: int, before: float) -> float:
         """From the station's last reading before the move. What goes beyond its buckets counts as nothing."""
@@ -137,6 +142,4 @@ def _stretches(program: Program) -> Iterator[Stretch]:
     days = sorted(day for day in changes if day <= program.today and program.period_on(day))
     for first, following in pairwise([*days, program.today + DAY]):
         period = program.serving(first)
-        posts = {post.parameter: post.on(first).served for post in period.posts}
-        served = [posts.get(one.name, (one.start,) * 3) for one in program.parameters]
-        yield Stretch(period.number, first, following - DAY, np.array(served, float))
+        yield Stretch(period.number, first, following - DAY, served_on(program, period, first))

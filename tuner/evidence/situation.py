@@ -5,16 +5,16 @@ from datetime import date
 import numpy as np
 from sqlmodel import col, select
 
-from analysis.arrays import Flags, Floats
-from analysis.policy import Beliefs, Evidence, Guardrail, Pairs, Situation, Station, believe
+from analysis.arrays import Flags, Floats, divide
+from analysis.contrasts import Estimates
+from analysis.policy import Beliefs, Evidence, Guardrail, Holdback, Pairs, Situation, Station
+from analysis.policy.situation import MONTH
 from analysis.settling import design_effect
 from tuner.evidence.history import Measured, history
-from tuner.programs.state import Program, served_of, space_of
+from tuner.programs.state import Period, Program, served_of, space_of
 from tuner.schemas.programs import OBJECTIVE, ProgramSettings
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
-
-MONTH = 30.4
 
 
 def guardrails_of(settings: ProgramSettings) -> tuple[Guardrail, ...]:
@@ -43,24 +43,23 @@ def situation_of(home: Home, program: Program) -> Situation:
             for one in program.parameters
         ),
         metrics=(OBJECTIVE, *(metric.name for metric in settings.measured)),
-        history=tuple(
-            _evidence(
-                program,
-                one,
-                one.trusted | (one.period.number in vouched),
-                shared_noise(program, one, found),
-            )
-            for one in found
-        ),
+        history=tuple(_evidence(program, one, one.trusted | (one.period.number in vouched), found) for one in found),
         guardrails=tuple(one for one in guardrails_of(settings) if not _constant(found, one.metric)),
         period_days=length,
         measured_days=max(length - settings.burn_in_days, min(length, 7)),
+        compounding=_compounding(found),
     )
 
 
 def beliefs_of(home: Home, program: Program) -> Beliefs:
     version = (program.version, program.today)
-    return home.remember(("beliefs", program.id), version, lambda: believe(situation_of(home, program)))
+    return home.remember(("beliefs", program.id), version, lambda: Beliefs(situation_of(home, program)))
+
+
+def served_on(program: Program, period: Period, day: date) -> Floats:
+    """[P, 3]. A parameter that the period does not serve has its starting value."""
+    served = {post.parameter: post.on(day).served for post in period.posts}
+    return np.array([served.get(one.name, (one.start,) * 3) for one in program.parameters], float)
 
 
 def shared_noise(program: Program, measured: Measured, found: list[Measured]) -> Floats:
@@ -92,10 +91,10 @@ def _overridden(home: Home, program: Program) -> set[int | None]:
         return set(session.exec(query))
 
 
-def _evidence(program: Program, measured: Measured, trusted: Flags, inflation: Floats) -> Evidence:
+def _evidence(program: Program, measured: Measured, trusted: Flags, found: list[Measured]) -> Evidence:
+    inflation = shared_noise(program, measured, found)
     names = {parameter.name: place for place, parameter in enumerate(program.parameters)}
     places = np.array([names[name] for name in measured.parameters])
-    served = {post.parameter: post.on(measured.period.measured_from).served for post in measured.period.posts}
 
     def of_all(of_running: Floats) -> Floats:
         wide = np.full((len(names), *of_running.shape[1:]), np.nan)
@@ -103,22 +102,51 @@ def _evidence(program: Program, measured: Measured, trusted: Flags, inflation: F
         return wide
 
     pairs = None
-    if measured.window.interactions is not None:
+    if measured.window.interactions is not None and len(places) > 1:
+        own = np.nan_to_num(of_all(np.arange(len(places), dtype=float)), nan=-1).astype(np.int64)
         raw = measured.compare(measured.window.interactions)
-        first, second = np.triu_indices(len(places), 1)
-        kept = trusted[first] & trusted[second]
-        rows, columns = places[first[kept]], places[second[kept]]
-        pair = np.full((len(names), len(names)), -1)  # the last entry, a NaN added below
-        pair[rows, columns] = pair[columns, rows] = np.flatnonzero(kept)
-        # Laid out metric by metric, since the policies read one metric at a time.
-        columns_of = (np.insert(one.T, len(one), np.nan, axis=1) for one in (raw.estimate, raw.se * inflation**0.5))
-        pairs = Pairs(*(np.moveaxis(one.take(pair, axis=1), 0, -1) for one in columns_of))
+        pairs = Pairs(Estimates(raw.estimate, raw.se * inflation**0.5), own, len(places))
+    pulled_from = np.full((len(names), 2), np.nan)
+    for pull in measured.period.pulls:
+        pulled_from[names[pull.parameter], int(pull.bucket == "high")] = pull.before
     days = int(measured.days.max())
     return Evidence(
-        values=np.array([served.get(one.name, (one.start,) * 3) for one in program.parameters], float),
+        values=served_on(program, measured.period, measured.period.measured_from),
         effect=of_all(measured.settled.effect),
         covariance=of_all(measured.settled.covariance * inflation[:, None, None]),
         days=days,
         age=(program.today - date.fromordinal(measured.window.last_day)).days + days / 2,
         pairs=pairs,
+        holdback=_holdback(program, measured, found) if trusted.all() else None,
+        pulled_from=pulled_from,
     )
+
+
+def _holdback(program: Program, measured: Measured, found: list[Measured]) -> Holdback | None:
+    """A holdback that keeps its units repeats its error, so k such periods count as one between them."""
+    period, window = measured.period, measured.window
+    if window.holdback is None:
+        return None
+    raw = measured.compare(window.holdback)
+    repeats = sum(one.period.holdback.salt == period.holdback.salt for one in found)
+    if program.settings.assignment == "logged":  # the team's own system draws it, with the buckets
+        repeats = max(repeats, sum(one.window.salted_on == window.salted_on for one in found))
+    starts = {post.parameter: post.start for post in period.posts}
+    middle = date.fromordinal((period.measured_from.toordinal() + window.last_day) // 2)
+    return Holdback(
+        values=np.array([starts.get(one.name, one.start) for one in program.parameters], float),
+        others=served_on(program, period, middle),
+        effect=Estimates(raw.estimate, raw.se * repeats**0.5),
+    )
+
+
+def _compounding(found: list[Measured]) -> tuple[float, ...]:
+    """A metric's relative changes compound with the sign s of its mean. The objective's do with Σ weight · s · ρ²,
+    where ρ is how far that metric has moved for each unit of the objective."""
+    if not found:
+        return ()
+    signs = np.where(np.nansum([np.nansum(one.readings.base, axis=0) for one in found], axis=0) < 0, -1.0, 1.0)
+    effects = np.nan_to_num(np.concatenate([one.settled.effect for one in found]))
+    objective = effects[:, :1]
+    shares = divide((effects[:, 1:] * objective).sum(axis=(0, 2)), (objective**2).sum(), 0.0)
+    return float(found[0].weights * signs @ shares**2) or 1e-9, *signs.tolist()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from analysis.policy import Beliefs, GuardrailTotal, Situation, forecast, step_cost
+from analysis.policy import Beliefs, GuardrailTotal, Situation, check_guardrails, step_cost
 from analysis.policy.guardrails import unread_guardrail
 from tuner.programs.state import Program
 from tuner.schemas import reviews as api
@@ -19,7 +19,7 @@ def outlook_of(beliefs: Beliefs, moves: Sequence[api.Move], blockers: Sequence[s
     """`blockers` are those of the data; the guardrails' are added here."""
     after = [move.to for move in moves]
     gain = beliefs.change([move.from_ for move in moves], after)
-    totals = [(_described(beliefs, total, after), total) for total in forecast(beliefs, after).guardrails]
+    totals = [(_described(beliefs, total, after), total) for total in check_guardrails(beliefs, after)]
     return api.Outlook(
         expected_gain=gain.mean,
         interval=(gain.lower, gain.upper),
@@ -35,15 +35,14 @@ def outlook_of(beliefs: Beliefs, moves: Sequence[api.Move], blockers: Sequence[s
 
 def predicted(beliefs: Beliefs, today: Sequence[float], place: int, move: api.Move) -> api.Move:
     """A move that a person chose, with what it is expected to do on its own and what its steps will cost."""
-    change = beliefs.change(today, [*today[:place], move.to, *today[place + 1 :]])
-    effects = beliefs.effects(place, [move.low, move.to, move.high]).mean(axis=1)
+    effects = beliefs.effects(place, [move.low, move.to, move.high], beliefs.situation.point(today))
     moved = move.to != move.from_
     unread = " It has no reading yet, so the effect is unknown." * (moved and not beliefs.situation.measured(place))
     return move.model_copy(
         update={
-            "expected_gain": change.mean,
-            "probability_of_gain": change.probability_of_gain * moved,
-            "step_cost": float(step_cost(effects)),
+            "expected_gain": float(effects.mean[1]),
+            "probability_of_gain": float(effects.chance[1]) * moved,
+            "step_cost": step_cost(effects.mean),
             "reason": move.reason + unread,
         }
     )

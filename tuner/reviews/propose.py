@@ -12,6 +12,7 @@ from tuner.errors import Conflict, Unavailable
 from tuner.evidence.alerts import alerts
 from tuner.evidence.estimates import estimates
 from tuner.evidence.history import history
+from tuner.evidence.metric_beliefs import curve_of
 from tuner.evidence.settling import trends
 from tuner.evidence.situation import situation_of
 from tuner.longrun.weights import learn_weights
@@ -123,10 +124,14 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
     for row in readings:
         by_parameter[row.parameter].append(row)
     ranks = 1 + np.argsort([-move.importance for move in proposal.moves], kind="stable").argsort()
-    moves = []
+    moves, proposed = [], beliefs.situation.point([move.served.current for move in proposal.moves])
     for place, (parameter, move) in enumerate(zip(program.parameters, proposal.moves, strict=True)):
         low, to, high = (typed(parameter, value) for value in move.served)
-        curve = beliefs.curve(place) if move.detectable is not None else None
+        curve = (
+            curve_of(beliefs, place, beliefs.situation.before_move(place, proposed))
+            if move.detectable is not None
+            else None
+        )
         reason = _why_fixed(parameter, too_few) or opposed.get(place, move.reason) + unsettled.get(parameter.name, "")
         if parameter.value != (served := today[parameter.name]):
             reason = f"An edit takes it from {served:.10g} to {parameter.value:.10g}. {reason}"
@@ -144,7 +149,7 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
             importance=move.importance,
             rank=int(ranks[place]),
             suggest_retiring=move.retire,
-            curve=curve and api.Curve(**{name: getattr(curve, name).tolist() for name in api.Curve.model_fields}),
+            curve=curve,
             evidence=by_parameter[parameter.name],
         )
         moves.append(entry if parameter.value == served else predicted(beliefs, list(today.values()), place, entry))

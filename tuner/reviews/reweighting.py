@@ -21,14 +21,14 @@ def unopposed(
         return proposal, held
     # Results are remembered by version, so the imagined program takes one that no real program has.
     imagined = replace(program, settings=reweighted(program.settings, weights), version=-1 - program.version)
-    beliefs = policy.believe(situation_of(home, imagined))
+    beliefs = policy.Beliefs(situation_of(home, imagined))
     today = [one.value for one in program.parameters]
     while True:  # holding one station can change the others' moves
         opposed = {
             place: f"Hold at {today[place]}: today's weights favour {to:g}, but the proposed weights oppose it."
             for place, to in enumerate(move.served.current for move in proposal.moves)
             if to != today[place] and place not in held
-            if beliefs.change(today, [*today[:place], to, *today[place + 1 :]]).mean < 0
+            if beliefs.effects(place, [to], beliefs.situation.current_places).mean[0] < 0
         }
         if not opposed:
             return proposal, held

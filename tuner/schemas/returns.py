@@ -1,6 +1,7 @@
 """What tuning has earned."""
 
 import datetime
+from typing import Literal
 
 from pydantic import Field
 
@@ -8,13 +9,18 @@ from tuner.schemas import table_returns
 from tuner.schemas.base import Output
 from tuner.schemas.evidence import Report
 
+Basis = Literal["measured", "expected"]
+
 
 class StationGain(Output):
     """Against the starting values. `estimate` is null when values have moved and the metric was never measured."""
 
     naive: float = Field(description="The sum of the raw readings behind the moves.")
-    estimate: float | None = Field(description="Corrected: the posterior mean, given all the data so far.")
+    estimate: float | None = Field(
+        description="The return, as a fraction of the starting level, given all data so far."
+    )
     interval: tuple[float, float] | None
+    basis: Basis = Field(description="Measured once a holdback has been read against these values for seven days.")
 
 
 class HoldbackReading(Output):
@@ -26,7 +32,7 @@ class HoldbackReading(Output):
     estimate: float
     se: float
     interval: tuple[float, float]
-    expected: float = Field(description="The corrected return less the cost of exploring, over the same days.")
+    expected: float = Field(description="What the stations alone say that it should read.")
     disagrees: bool = Field(description="Whether it differs from `expected` at the 1% level.")
 
 
@@ -69,7 +75,7 @@ class Headline(MetricReturn, Report):
 
 
 class Returns(Headline):
-    series: list[Point] = Field(description="The start, each day on which a period or pause began, and today.")
+    series: list[Point] = Field(description="The start, each day on which a period, pull or pause began, and today.")
     holdback_series: list[HoldbackReading]
     metrics: list[MetricReturn]
 

@@ -13,7 +13,10 @@ Status = Literal["pending", "approved", "rejected", "superseded"]
 
 
 class Curve(Output):
-    """The objective against the parameter, with its 95% band. It is zero at `from`, or at a value set by hand."""
+    """The objective against the parameter, with its 95% band. It is zero at `from`, or at a value set by hand.
+
+    In a review, the other parameters are at their proposed values.
+    """
 
     values: list[float]
     mean: list[float]

@@ -5,16 +5,19 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
+from analysis.contrasts import Estimates
 from analysis.policy import (
     POLICIES,
+    Beliefs,
     Evidence,
     Guardrail,
+    Holdback,
     Pairs,
     Situation,
     Station,
-    believe,
+    check_guardrails,
     first_steps,
-    forecast,
+    pull_in,
     resize,
 )
 from analysis.space import Served, Space
@@ -40,6 +43,10 @@ def program(*history: Evidence, space=UNIT, guardrails=()) -> Situation:
         for i, served in enumerate(history[-1].values.tolist())
     )
     return Situation(stations, ("objective", "latency")[: history[0].effect.shape[1]], history, guardrails)
+
+
+def all_pairs(effects, se, count) -> Pairs:
+    return Pairs(Estimates(np.array(effects), np.full_like(effects, se)), np.arange(count), count)
 
 
 def with_station(situation: Situation, **changes) -> Situation:
@@ -97,9 +104,11 @@ def test_a_switch_starts_at_a_bound_and_flips(policy):
 @pytest.mark.parametrize("scale", [1e-3, 25])
 def test_the_metrics_scale_does_not_matter(scale):
     effects = np.array([[-0.02, 0.005], [0.002, -0.004], [0.001, 0]])
-    plain, scaled = (adaptive(program(period(effects * k, se=0.001 * k))) for k in (1, scale))
+    plain, scaled = (
+        adaptive(replace(program(period(effects * k, se=0.001 * k)), compounding=(1 / k,))) for k in (1, scale)
+    )
     assert currents(scaled) == currents(plain)
-    assert scaled.forecast.gain.mean == pytest.approx(scale * plain.forecast.gain.mean)
+    assert scaled.gain.mean == pytest.approx(scale * plain.gain.mean)
 
 
 @either
@@ -114,8 +123,7 @@ def test_any_history_gives_finite_values_within_what_was_served(policy, seed):
         values = [Served(v[1], v[1], v[1]) if rng.random() < 0.15 else v for v in values]
         effects = se * 10 ** rng.uniform(-1, 2.7) * rng.standard_normal((count, 2, 2))
         effects[rng.random(effects.shape) < 0.15] = np.nan
-        cells = se * 5 * rng.standard_normal((count, count, 2)) + np.diag([np.nan] * count)[..., None]
-        pairs = Pairs(cells + cells.swapaxes(0, 1), np.full_like(cells, se)) if seed % 2 else None
+        pairs = all_pairs(se * 7 * rng.standard_normal((count * (count - 1) // 2, 2)), se, count) if seed % 2 else None
         history.append(replace(period(effects, se, values, 20.0 * age, rng.integers(1, 60)), pairs=pairs))
     situation = program(*history, guardrails=(Guardrail(1, -1, se * (seed % 3)),))
     stations = tuple(replace(s, space=space) for s, space in zip(situation.stations, spaces, strict=True))
@@ -123,8 +131,8 @@ def test_any_history_gives_finite_values_within_what_was_served(policy, seed):
 
     proposal = policy(situation)
     assert policy(situation).moves == proposal.moves
-    assert not proposal.forecast.guardrails[0].breached
-    assert np.isfinite(astuple(proposal.forecast.gain)).all()
+    assert not check_guardrails(proposal.beliefs, currents(proposal))[0].breached
+    assert np.isfinite(astuple(proposal.gain)).all()
     for i, (move, space) in enumerate(zip(proposal.moves, spaces, strict=True)):
         low, current, high = move.served
         served = np.array([past.values[i] for past in history])
@@ -132,23 +140,23 @@ def test_any_history_gives_finite_values_within_what_was_served(policy, seed):
         assert served.min() <= current <= served.max()
         assert not space.integer or all(value == round(value) for value in move.served)
         assert np.isfinite([move.expected_gain, move.step_cost, move.importance]).all()
-        assert np.isfinite(astuple(proposal.beliefs.curve(i, 1))).all()
+        assert np.isfinite(astuple(proposal.beliefs.curve(i, situation.current_places, 1)[1])).all()
 
 
 def test_a_curve_passes_through_precise_readings():
-    curve = believe(program(period([[-0.03, 0.01]], se=0.0001))).curve(0)
-    assert np.interp(MIDDLE, curve.values, curve.mean) == pytest.approx([-0.03, 0, 0.01], abs=0.001)
-    tried, untried = np.interp([0.7, 1.0], curve.values, curve.upper - curve.lower)
+    situation = program(period([[-0.03, 0.01]], se=0.0001))
+    values, curve = Beliefs(situation).curve(0, situation.current_places)
+    assert np.interp(MIDDLE, values, curve.mean) == pytest.approx([-0.03, 0, 0.01], abs=0.001)
+    tried, untried = np.interp([0.7, 1.0], values, curve.upper - curve.lower)
     assert untried > 5 * tried
 
 
 def test_a_clear_interaction_enters_the_move_and_the_return():
     alone = period([[-0.02, 0.01]] * 2)
-    cells = np.array([[np.nan, -0.01], [-0.01, np.nan]])[..., None]
-    paired = adaptive(program(replace(alone, pairs=Pairs(cells, np.full_like(cells, 0.0005)))))
+    paired = adaptive(program(replace(alone, pairs=all_pairs([[-0.01]], 0.0005, 2))))
     assert paired.beliefs.change([0.5, 0.5], [0.7, 0.7]).mean == pytest.approx(0.01, abs=0.002)
     assert sum(currents(paired)) < sum(currents(adaptive(program(alone)))) - 0.05
-    assert sum(move.expected_gain for move in paired.moves) == pytest.approx(paired.forecast.gain.mean)
+    assert sum(move.expected_gain for move in paired.moves) == pytest.approx(paired.gain.mean)
 
 
 def test_resize_holds_every_value_and_narrows_a_costly_step():
@@ -181,7 +189,7 @@ def test_small_harms_add_up_against_the_limit(policy):
     proposal = policy(program(reading, guardrails=(Guardrail(1, +1, 0.01),)))
     assert 1.5 < sum((value - 0.5) / 0.2 for value in currents(proposal)) < 5
     assert any("latency" in move.reason for move in proposal.moves)
-    (everything,) = forecast(proposal.beliefs, [0.7] * 10).guardrails
+    (everything,) = check_guardrails(proposal.beliefs, [0.7] * 10)
     assert (everything.breached, everything.noise_only) == (True, False)
     assert everything.total.mean == pytest.approx(0.02, rel=0.15)
 
@@ -189,7 +197,7 @@ def test_small_harms_add_up_against_the_limit(policy):
 def test_noise_alone_can_block_and_says_so():
     reading = period([[[-0.01, 0.01], [0, 0]]], se=[0.001, 0.05])
     proposal = adaptive(program(reading, guardrails=(Guardrail(1, -1, 0.01),)))
-    assert forecast(proposal.beliefs, [0.7]).guardrails[0].noise_only
+    assert check_guardrails(proposal.beliefs, [0.7])[0].noise_only
     assert "noise" in proposal.moves[0].reason
 
 
@@ -197,8 +205,8 @@ def test_past_the_limit_holding_and_retreating_are_allowed():
     reading = period([[[-0.01, 0.01], [-0.02, 0.02]]])
     past = with_station(program(reading, guardrails=(Guardrail(1, +1, 0.01),)), start=0.3)
     proposal = adaptive(past)
-    assert [forecast(proposal.beliefs, [v]).guardrails[0].breached for v in (0.45, 0.5, 0.55)] == [0, 0, 1]
-    assert proposal.forecast.guardrails[0].bound <= 0.01
+    assert [check_guardrails(proposal.beliefs, [v])[0].breached for v in (0.45, 0.5, 0.55)] == [0, 0, 1]
+    assert check_guardrails(proposal.beliefs, currents(proposal))[0].bound <= 0.01
     assert 0.3 < currents(proposal)[0] < 0.42
 
 
@@ -295,10 +303,10 @@ def test_an_integer_on_its_peak_is_offered_a_pause():
 def test_a_return_fades_little_with_age_and_follows_a_reversal():
     """A move of +0.2 was measured at +2% a year ago. Narrow steps since then say nothing, or show a reversal."""
     first, narrow, wide = period([[-0.02, 0.02]], age=372.0), Served(0.69, 0.7, 0.71), Served(0.5, 0.7, 0.9)
-    quiet = believe(program(first, period([[-0.001, 0.001]], values=narrow))).change([0.5], [0.7])
+    quiet = Beliefs(program(first, period([[-0.001, 0.001]], values=narrow))).change([0.5], [0.7])
     assert quiet.mean == pytest.approx(0.02, abs=0.002)
     assert quiet.lower > 0.01
-    turned = believe(program(first, period([[0.02, -0.03]], values=wide)))
+    turned = Beliefs(program(first, period([[0.02, -0.03]], values=wide)))
     assert turned.change([0.5], [0.7]).upper < 0
 
 
@@ -313,7 +321,7 @@ def test_a_sliding_peak_is_found_where_it_is_today(speed):
 
 def test_only_a_guarded_metric_has_its_interval_widened():
     history = period([[[-0.02, 0.02], [-0.01, 0.01]]])
-    free = believe(program(history)).change([0.5], [0.7], 1)
-    guarded = believe(program(history, guardrails=(Guardrail(1, +1, 0.05),))).change([0.5], [0.7], 1)
+    free = Beliefs(program(history)).change([0.5], [0.7], 1)
+    guarded = Beliefs(program(history, guardrails=(Guardrail(1, +1, 0.05),))).change([0.5], [0.7], 1)
     assert free.sd <= 0.001
     assert guarded.sd == pytest.approx(1.4 * free.sd, rel=0.1)

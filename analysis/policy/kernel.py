@@ -1,0 +1,44 @@
+"""The prior of one parameter's curve, as D features with independent normal weights.
+
+A *place* runs from 0 to 1 over the parameter's range. Any mean or difference of buckets has the same mean or
+difference of their features, which is how the model takes in readings without unit rows.
+"""
+
+import numpy as np
+
+from analysis.arrays import Floats
+from analysis.policy.constants import Constants
+
+SLOPE, BEND = 1, 2
+"""The features that are the distance from the start, and its square. Feature 0 is the constant 1."""
+_MARGIN, _MONTHS = 0.7, 36.0
+"""The sine series span this far past each bound, and this far back in time."""
+_WAVES = np.pi * np.arange(1, 23) / (1 + 2 * _MARGIN)
+_SWINGS = np.pi * (np.arange(4) + 0.5) / _MONTHS
+
+
+def features(places: Floats, start: Floats, months_ago: Floats | float) -> Floats:
+    """[..., D]: a constant, a slope, a bend, sine waves for a smooth curve, and the slope's change since then."""
+    away, months = np.broadcast_arrays(2 * (places - start)[..., None], np.asarray(months_ago)[..., None])
+    waves = np.sin((places[..., None] + _MARGIN) * _WAVES)
+    swings = np.concatenate([np.minimum(months, 12), np.sin(np.minimum(months, _MONTHS) * _SWINGS)], axis=-1)
+    return np.concatenate([np.ones_like(away), away, away**2, waves, away * swings], axis=-1)
+
+
+def variances(constants: Constants, drift: float) -> Floats:
+    """[D] of the weights, for a curve of size 1 whose slope takes a random walk of `drift` a month."""
+    smooth = _matern(constants.length) + constants.rough**2 * _matern(constants.length / 3)
+    return np.concatenate(
+        [
+            [0, constants.slope**2, constants.bend**2],
+            smooth,
+            [(constants.steady * drift) ** 2],
+            (drift / _SWINGS) ** 2 * 2 / _MONTHS,
+        ]
+    )
+
+
+def _matern(length: float) -> Floats:
+    """The spectrum of a Matérn 5/2 kernel of variance 1."""
+    spectrum = (1 + (length * _WAVES) ** 2 / 5) ** -3
+    return np.asarray(2 * spectrum / spectrum.sum())

@@ -1,0 +1,160 @@
+"""A Gaussian process over a few parameters at once, seen through factorial contrasts.
+
+    covariance = amplitude · Π (1 + rᵢ kᵢ),  with rᵢ in proportion to the square of parameter i's size
+
+Stations assign independently, so a mean over buckets of that product is the product of each station's means.
+A *row* is any such mean or contrast, held as one vector of features for each station: [K, rows, D].
+
+Shapes: K stations, N readings, n rows asked about, B terms of the trend.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cholesky, lapack, solve_triangular
+from scipy.special import ndtr
+
+from analysis.arrays import Floats, Ints, divide
+from analysis.policy.constants import Constants
+from analysis.policy.kernel import BEND, SLOPE, variances
+from analysis.policy.readings import Observations
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Of n changes. Those of separate processes add up, and are independent but for the trend that they share."""
+
+    mean: Floats
+    own: Floats
+    """[n, n]: the covariance if the trend were known."""
+    shared: Floats
+    """[n, B]: what each gains from the trend."""
+
+    def __add__(self, other: "Prediction") -> "Prediction":
+        return Prediction(self.mean + other.mean, self.own + other.own, self.shared + other.shared)
+
+    @property
+    def covariance(self) -> Floats:
+        return self.own + self.shared @ self.shared.T
+
+    @property
+    def sd(self) -> Floats:
+        return np.asarray(np.sqrt(self.covariance.diagonal().clip(0)))
+
+    def chance_above(self, other: int) -> Floats:
+        """That each change is larger than the one at index `other`."""
+        covariance = self.covariance
+        variance = covariance.diagonal() - 2 * covariance[other] + covariance[other, other]
+        return np.asarray(ndtr(divide(self.mean - self.mean[other], np.sqrt(variance.clip(0)), -np.inf)))
+
+
+class _Fit(NamedTuple):
+    evidence: float
+    """The log marginal likelihood."""
+    amplitude: float
+    weights: Floats
+    """[K, 1, D]: a station's factor of the covariance is the inner product of features under these."""
+    root: Floats
+    """[N, N]: the Cholesky factor of the readings' covariance."""
+
+
+class Process:
+    """`trend` is [K, 2, B]: each term's weights on a station's slope and bend. `expected` [B] is their prior mean.
+
+    How strongly the stations interact and how fast they drift are chosen in turn, by the marginal likelihood.
+    """
+
+    def __init__(
+        self,
+        observed: Observations,
+        stations: Ints,
+        sizes: Floats,
+        trend: Floats,
+        expected: Floats,
+        constants: Constants,
+    ) -> None:
+        self.stations, self._trend, self._expected = stations, trend, expected
+        self._rows, effect, noise = _rows(observed, stations, constants)
+        terms = self._terms(self._rows)
+        residual = effect - terms @ expected
+        centres = observed.buckets[stations].mean(axis=2)
+        typical = (centres**2).sum(axis=1) / max(centres.shape[1], 1)
+
+        @cache
+        def fit(mixing: float, drift: float) -> _Fit:
+            prior = np.outer(sizes**2, variances(constants, drift))
+            # Scaled so that, whatever the mixing, a station's own curve keeps about its size.
+            levels = (prior * typical).sum(axis=1)
+            total = float(levels.sum()) or 1.0
+            r = mixing * levels / total
+            amplitude = (levels @ (1 + r)) / mixing / np.prod(1 + r)
+            weights = (prior * mixing / total + np.eye(1, prior.shape[1]))[:, None]
+            covariance = np.full(noise.shape, amplitude)
+            for rows, weight in zip(self._rows, weights, strict=True):
+                covariance *= (rows * weight) @ rows.T
+            root = cholesky(covariance + noise, lower=True, check_finite=False)
+            misses = solve_triangular(root, residual, lower=True, check_finite=False)
+            return _Fit(-misses @ misses / 2 - np.log(root.diagonal()).sum(), amplitude, weights, root)
+
+        mixings, drifts = constants.mixings[: 1 if len(stations) == 1 else None], constants.drifts
+        self.mixing = max(mixings, key=lambda one: fit(one, drifts[0]).evidence - (one != mixings[0]) / 2)
+        self.drift = max(drifts, key=lambda one: fit(self.mixing, one).evidence - (one != drifts[0]))
+        _, self._amplitude, self._weights, root = fit(self.mixing, self.drift)
+        self._whiten = lapack.dtrtri(root, lower=True)[0] if len(root) else root
+        self._weighted = (self._rows * self._weights).swapaxes(1, 2)
+        self.whitened = self._whiten @ np.column_stack([residual, terms])
+        """[N, 1 + B]: the readings and the trend's terms, divided by all that blurs them."""
+
+    def predict(self, rows: Floats, after: Ints, before: Ints) -> Prediction:
+        """The changes from the rows at `before` [n] to those at `after` [n]."""
+        cross, terms = (rows @ self._weighted).prod(axis=0), self._terms(rows)
+        prior = ((rows * self._weights) @ rows.swapaxes(1, 2)).prod(axis=0)
+        prior = prior[after] - prior[before]
+        known = self._amplitude * (cross[after] - cross[before]) @ self._whiten.T
+        terms, fitted = terms[after] - terms[before], known @ self.whitened
+        own = self._amplitude * (prior[:, after] - prior[:, before]) - known @ known.T
+        return Prediction(terms @ self._expected + fitted[:, 0], own, terms - fitted[:, 1:])
+
+    def _terms(self, rows: Floats) -> Floats:
+        """[rows, B]. The trend is a sum over stations, so a contrast in any other station cancels a station's part."""
+        contrast = np.abs(rows[..., 0]) < 0.5
+        alone = contrast.sum(axis=0) == contrast
+        return np.asarray(((rows[..., [SLOPE, BEND]] * alone[..., None]) @ self._trend).sum(axis=0))
+
+
+def _rows(observed: Observations, stations: Ints, constants: Constants) -> tuple[Floats, Floats, Floats]:
+    """Rows, their readings [N] and the errors' covariance [N, N]: every side, then the pairs that matter most."""
+    buckets, effects = observed.buckets[stations], observed.effect[stations]
+    station, period, side = np.nonzero(observed.read[stations])
+    first, second, when, pair, variance = _pairs(observed, stations, np.abs(effects).max(axis=2), constants)
+    rows = buckets.mean(axis=2)[:, np.append(period, when)]
+    sides, pairs = np.arange(len(side)), len(side) + np.arange(len(when))
+    rows[station, sides] = buckets[station, period, 2 * side] - buckets[station, period, 1]
+    for one in (first, second):
+        rows[one, pairs] = (buckets[one, when, 2] - buckets[one, when, 0]) / 2
+
+    covariance = observed.covariance[stations][station, period]
+    noise = np.diag(np.append(covariance[sides, side, side], variance))
+    low = np.flatnonzero((np.diff(station) == 0) & (np.diff(period) == 0))
+    noise[low, low + 1] = noise[low + 1, low] = covariance[low, 0, 1]
+    return rows, np.append(effects[station, period, side], pair), noise
+
+
+def _pairs(
+    observed: Observations, stations: Ints, strength: Floats, constants: Constants
+) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+    """Both stations, the period, the reading and its variance. `strength` [K, T] is each station's larger effect."""
+    first, second = np.triu_indices(len(stations), 1)
+    effect, se = np.full((2, len(first), len(observed.periods)), np.nan)
+    for at, period in enumerate(observed.periods if len(first) else ()):
+        if period.pairs is not None:
+            found = period.pairs.between(stations[first], stations[second], observed.metric)
+            effect[:, at], se[:, at] = found.estimate, found.se
+    pair, when = np.nonzero(np.isfinite(effect) & (se > 0))
+    first, second, effect, se = first[pair], second[pair], effect[pair, when], se[pair, when]
+    both = strength[np.array([first, second]), when]
+    kept = np.argsort(-(both / se + 1).prod(axis=0), kind="stable")[: constants.pairs]
+    variance = se**2 + (constants.misfit * both.max(axis=0) / 2) ** 2
+    return first[kept], second[kept], when[kept], effect[kept], variance[kept]

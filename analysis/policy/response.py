@@ -1,0 +1,84 @@
+"""The posterior of one metric's response to all the parameters.
+
+The most important parameters share one Gaussian process, and each of the others adds one of its own. Under them
+all lies a trend: for the objective, a bend around the start; for another metric, slopes that go with the objective's.
+"""
+
+import operator
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from analysis.arrays import Floats, Ints
+from analysis.policy.constants import Constants
+from analysis.policy.importance import importance
+from analysis.policy.kernel import features
+from analysis.policy.process import Prediction, Process
+from analysis.policy.readings import gather
+from analysis.policy.situation import MONTH, Situation
+
+
+class Response:
+    """It takes places, and answers on the log scale. Every metric but the objective is given `slopes` [P, B]."""
+
+    def __init__(self, situation: Situation, metric: int = 0, slopes: Floats | None = None) -> None:
+        constants, observed = situation.constants, gather(situation, metric)
+        concavity = constants.concavity if slopes is None else 0.0
+        self.noise, self._start = observed.noise, situation.start_places
+        self.size, self.inert = importance(observed, concavity, constants)
+        if slopes is not None:  # a shared slope must count in full, so the chance of no effect goes into the size
+            self.size, self.inert = self.size * np.sqrt(1 - self.inert), 0 * self.inert
+        bends = -self.size[:, None]
+        trend = np.stack([0 * bends, bends] if slopes is None else [slopes, 0 * slopes], axis=1)
+        expected = np.full(trend.shape[2], concavity)
+
+        def process(stations: Ints, constants: Constants) -> Process:
+            return Process(observed, stations, self.size[stations], trend[stations], expected, constants)
+
+        ranked = np.argsort(-self.size, kind="stable")
+        joint = process(ranked[: constants.joint], constants)
+        same_drift = replace(constants, drifts=(joint.drift,))
+        self.processes = [joint, *(process(one, same_drift) for one in ranked[constants.joint :, None])]
+        self._process_of = {station: one for one in self.processes for station in one.stations}
+        self._slices: dict[int, tuple[bytes, Prediction]] = {}
+
+        gram = np.sum([one.whitened.T @ one.whitened for one in self.processes], axis=0)
+        # Slopes are all but unshrunk, so that ten small harms, each lost in its own noise, still add up.
+        prior = 1 / constants.concavity_sd**2 if slopes is None else 0.02 * gram.diagonal()[1:]
+        variances, rotation = np.linalg.eigh(np.linalg.pinv(gram[1:, 1:] + prior * np.eye(len(expected))))
+        self._trend_error = rotation * np.sqrt(variances.clip(0))
+        self._trend = self._trend_error @ self._trend_error.T @ gram[1:, 0]
+
+    def changes(self, served: Floats, ages: Floats, after: Ints, before: Ints) -> Prediction:
+        """From the rows at `before` to those at `after`. A row is the mean over all units of serving [rows, P, 3],
+        as it was `ages` [rows] days ago. Each station counts by the chance that it does anything."""
+        start = self._start[:, None, None]
+        rows = features(served.swapaxes(0, 1), start, ages[:, None] / MONTH).mean(axis=2)
+        rows += self.inert[:, None, None] * (features(start[..., 0], start[..., 0], 0.0) - rows)
+        parts = (one.predict(rows[one.stations], after, before) for one in self.processes)
+        return self._with_trend(reduce(operator.add, parts))
+
+    def since_start(self, places: Floats) -> Prediction:
+        """Of serving everybody each of [n, P]."""
+        served = np.vstack([places, self._start])[..., None]
+        return self.changes(served, np.zeros(len(served)), np.arange(len(places)), np.full(len(places), -1))
+
+    def slice(self, station: int, places: Floats, others: Floats, reference: Floats | None = None) -> Prediction:
+        """The change from `reference` [P] to each of a station's places, with the rest of its process at `others` [P].
+
+        The reference is by default `others` itself. Other processes are left out, as they add the same to each.
+        """
+        process = self._process_of[station]
+        points = np.repeat(others[process.stations, None], 1 + len(places), axis=1)
+        points[process.stations == station, 1:] = places
+        points[:, 0] = (others if reference is None else reference)[process.stations]
+        key = points.tobytes()
+        if (last := self._slices.get(station)) is None or last[0] != key:
+            rows = features(points, self._start[process.stations, None], 0.0)
+            found = process.predict(rows, 1 + np.arange(len(places)), np.zeros(len(places), int))
+            last = self._slices[station] = key, self._with_trend(found)
+        return last[1]
+
+    def _with_trend(self, found: Prediction) -> Prediction:
+        return Prediction(found.mean + found.shared @ self._trend, found.own, found.shared @ self._trend_error)

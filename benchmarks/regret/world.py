@@ -1,0 +1,82 @@
+"""What every tuner faces: a true response, its traffic and its calendar."""
+
+import hashlib
+import zlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.arrays import Floats
+from analysis.space import Space
+
+MONTHS, PERIOD_DAYS, BURN_IN_DAYS = 12, 30, 7
+LAG_DAYS = 1
+"""A day's data arrives during the next day, so a change that it prompts is served from the day after that."""
+
+
+@dataclass(frozen=True)
+class Year:
+    """A tuner's results, in units of the start-to-best gap."""
+
+    final: float
+    """The regret of the production values after the last review."""
+    months: Floats
+    """Each month's regret over all users, exploration included."""
+
+    @property
+    def lived(self) -> float:
+        return float(np.mean(self.months))
+
+    @property
+    def worst(self) -> float:
+        return float(np.max(self.months))
+
+
+class World(ABC):
+    """Methods take values as [P] or [P, n], and answer in units of the start-to-best gap."""
+
+    family: str
+    seed: int
+    noise: float
+    """The standard error of the mean over one month's full traffic."""
+    gap: float
+    """One unit, as a fraction of the metric's starting level. Tuners see only fractions."""
+    spaces: list[Space]
+    start: Floats
+    costs: Floats | None = None
+    """[P]: a guardrail's rise per unit of position, if there is a guardrail."""
+
+    @abstractmethod
+    def regret(self, values: Floats, month: int = 0) -> Floats:
+        """Of serving each column of values to everybody."""
+
+    @abstractmethod
+    def bucket_regret(self, served: Floats, month: int = 0) -> Floats:
+        """[P, 3]: each bucket's mean regret, over all the other stations' buckets."""
+
+    @abstractmethod
+    def pair_regret(self, served: Floats, month: int = 0) -> Floats:
+        """[P, P]: (high·high − high·low − low·high + low·low) / 4. The diagonal has no meaning."""
+
+    def positions(self, values: Floats) -> Floats:
+        return np.array([space.position(row) for space, row in zip(self.spaces, values, strict=True)])
+
+    def values(self, positions: Floats) -> Floats:
+        """[P, n]: the nearest servable values to [n, P] positions."""
+        rows = zip(self.spaces, np.transpose(positions), strict=True)
+        return np.array([[space.value(position) for position in row] for space, row in rows])
+
+    def error(self, days: float | Floats) -> float | Floats:
+        """The standard error of a mean over this many days' worth of full traffic."""
+        return self.noise * np.sqrt(PERIOD_DAYS / days)
+
+    def random(self) -> np.random.Generator:
+        """A fresh source of measurement noise, apart from the one that drew the world."""
+        return np.random.default_rng([self.seed, len(self.spaces), zlib.crc32(self.family.encode()), 1])
+
+    def fingerprint(self) -> str:
+        """Changes whenever the world would answer differently, so that kept results can be checked."""
+        probes = self.values(np.linspace(0, 1, 7)[:, None].repeat(len(self.spaces), axis=1))
+        numbers = np.concatenate([[self.noise, self.gap], self.start, self.regret(probes, MONTHS)])
+        return hashlib.sha256(" ".join(f"{number:.2g}" for number in numbers).encode()).hexdigest()[:12]
