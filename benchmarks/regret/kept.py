@@ -3,13 +3,15 @@
 import json
 import time
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.regret.products import Product, make_product
-from benchmarks.regret.stations import Year
+from benchmarks.regret.products import make_product
+from benchmarks.regret.surfaces import SCENARIOS, Surface
+from benchmarks.regret.world import World, Year
 
 RESULTS = Path(__file__).with_name("results.jsonl")
 PEERS = ("ax", "tpe", "cmaes")
@@ -17,6 +19,7 @@ PEERS = ("ax", "tpe", "cmaes")
 
 class Case(NamedTuple):
     family: str
+    """A real scenario or a family of simulated products."""
     size: int
     noise: float
     seed: int
@@ -26,18 +29,29 @@ class Setting(NamedTuple):
     peer: str
     arms: int
     reach: float
-    """How far from the start it may search, as a share of each range."""
+    """Half the width of its search box, as a share of each range."""
+    follows: bool = False
+    """Whether the box is centred on the best arm so far, or else on the start."""
+    drops: bool = False
+    """Whether clearly bad arms are dropped during burn-in."""
+
+
+@cache
+def world_of(case: Case) -> World:
+    return Surface(case.family, case.noise, case.seed) if case.family in SCENARIOS else make_product(*case)
+
+
+def real_cases(seeds: Iterable[int], noise: float = 0.05) -> list[Case]:
+    return [Case(name, len(one.spaces), noise, seed) for seed in seeds for name, one in SCENARIOS.items()]
 
 
 def load(path: Path = RESULTS) -> tuple[dict[Setting, dict[Case, dict[str, Year]]], int]:
     """Each setting's years, by case and way of answering, and the number left out as stale."""
-    years, marks, stale = {}, {}, 0
+    years, stale = {}, 0
     for line in path.read_text().splitlines() if path.exists() else []:
         run = json.loads(line)
         case = Case(*run["case"])
-        if case not in marks:
-            marks[case] = make_product(*case).fingerprint()
-        if run["fingerprint"] != marks[case]:
+        if run["fingerprint"] != world_of(case).fingerprint():
             stale += 1
             continue
         answers = {name: Year(final, np.array(run["months"])) for name, final in run["final"].items()}
@@ -45,31 +59,31 @@ def load(path: Path = RESULTS) -> tuple[dict[Setting, dict[Case, dict[str, Year]
     return years, stale
 
 
-def play_peer(product: Product, setting: Setting) -> dict[str, Year]:
-    # Imported here because the report must run without the benchmarks extra.
+def play_peer(world: World, setting: Setting) -> dict[str, Year]:
+    # Imported here because the report must run without the tuners extra.
     if setting.peer == "ax":
         from benchmarks.regret.ax_peer import play_ax
 
-        return play_ax(product, arms=setting.arms, reach=setting.reach)
+        return play_ax(world, arms=setting.arms, reach=setting.reach, follows=setting.follows, drops=setting.drops)
     from benchmarks.regret.optuna_peer import play_optuna
 
-    return play_optuna(product, setting.peer, arms=setting.arms, reach=setting.reach)
+    return play_optuna(world, setting.peer, arms=setting.arms, reach=setting.reach, drops=setting.drops)
 
 
 def extend(cases: Iterable[Case], settings: list[Setting], path: Path = RESULTS) -> None:
     """Plays the years that are missing. Each is saved as it ends, so it is safe to interrupt."""
     done, _ = load(path)
     for case in cases:
-        product = make_product(*case)
+        world = world_of(case)
         for setting in settings:
             if case in done.get(setting, {}):
                 continue
             began = time.process_time()
-            answers = play_peer(product, setting)
+            answers = play_peer(world, setting)
             run = {
                 "setting": setting,
                 "case": case,
-                "fingerprint": product.fingerprint(),
+                "fingerprint": world.fingerprint(),
                 "final": {name: round(year.final, 4) for name, year in answers.items()},
                 "months": next(iter(answers.values())).months.round(3).tolist(),
                 "cpu_seconds": round(time.process_time() - began, 1),

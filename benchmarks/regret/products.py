@@ -7,7 +7,6 @@
 Stations assign independently, so the mean regret over all users is E[h]' A E[h] + sum Var(h_i).
 """
 
-import hashlib
 import zlib
 from dataclasses import dataclass, replace
 
@@ -16,8 +15,8 @@ import numpy as np
 from analysis.arrays import Floats
 from analysis.space import Space
 from benchmarks.regret.curves import PEAKED, Curve, draw_curve, draw_space
+from benchmarks.regret.world import MONTHS, World
 
-MONTHS = 12
 SIZES = (3, 10, 30, 100)
 FIRST_TUNING_SEED = 1000
 GUARDRAIL_LIMIT = 0.5
@@ -69,19 +68,14 @@ FAMILIES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Product:
-    """Methods take values as [P] or [P, n], and answer in units of the start-to-best gap."""
-
+class Product(World):
     family: str
     seed: int
     noise: float
-    """The standard error of the mean over one month's full traffic."""
     gap: float
-    """One unit, as a fraction of the metric. Tuners see only fractions."""
     curves: tuple[Curve, ...]
     coupling: Floats
     costs: Floats | None = None
-    """[P]: the guardrail's rise per unit of position, if there is a guardrail."""
 
     @property
     def spaces(self) -> list[Space]:
@@ -94,20 +88,15 @@ class Product:
     def best(self, month: int = 0) -> Floats:
         return np.array([curve.space.value(curve.best(month)) for curve in self.curves])
 
-    def positions(self, values: Floats) -> Floats:
-        return np.array([space.position(row) for space, row in zip(self.spaces, values, strict=True)])
-
     def roots(self, values: Floats, month: int = 0) -> Floats:
         rows = zip(self.curves, self.positions(values), strict=True)
         return np.array([curve.root(row, month) for curve, row in rows])
 
     def regret(self, values: Floats, month: int = 0) -> Floats:
-        """Of serving each column of values to everybody."""
         roots = self.roots(values, month)
         return (roots * (self.coupling @ roots)).sum(axis=0)
 
     def bucket_regret(self, served: Floats, month: int = 0) -> Floats:
-        """[P, 3]: each bucket's mean regret, over all the other stations' buckets."""
         roots = self.roots(served, month)
         mean = roots.mean(axis=1)
         offset = roots - mean[:, None]
@@ -115,7 +104,6 @@ class Product:
         return mean @ pull + 2 * pull[:, None] * offset + offset**2 + (variance.sum() - variance)[:, None]
 
     def pair_regret(self, served: Floats, month: int = 0) -> Floats:
-        """[P, P]: (high·high − high·low − low·high + low·low) / 4. The diagonal has no meaning."""
         roots = self.roots(served, month)
         span = roots[:, 2] - roots[:, 0]
         return self.coupling * np.outer(span, span) / 2
@@ -136,20 +124,6 @@ class Product:
             for curve, cost, start in zip(self.curves, self.costs, self.positions(self.start), strict=True)
         )
         return float((1 - least + prices[:, 0] * GUARDRAIL_LIMIT).min())
-
-    def random(self) -> np.random.Generator:
-        """A fresh source of measurement noise, apart from the one that drew the product."""
-        return np.random.default_rng([self.seed, len(self.curves), zlib.crc32(self.family.encode()), 1])
-
-    def fingerprint(self) -> str:
-        """Changes whenever the product would answer differently, so that kept results can be checked."""
-        probes = np.array([[space.value(at) for at in np.linspace(0, 1, 7)] for space in self.spaces])
-        answers = [
-            self.regret(np.roll(probes, 1, axis=1), MONTHS),
-            self.bucket_regret(probes[:, 1::2]).ravel(),
-        ]
-        numbers = np.concatenate([[self.noise, self.gap], self.start, probes.ravel(), *answers])
-        return hashlib.sha256(" ".join(f"{number:.5g}" for number in numbers).encode()).hexdigest()[:12]
 
 
 def make_product(family: str, size: int, noise: float, seed: int) -> Product:

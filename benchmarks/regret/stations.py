@@ -1,4 +1,4 @@
-"""A year of monthly reviews of a simulated product, under one of the project's policies."""
+"""A year of a world under one of the project's policies, with burn-in, daily looks and a holdback."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,136 +6,173 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.policy import Evidence, Guardrail, Pairs, Proposal, Situation, Station, first_steps
-from analysis.space import Served, Space
-from benchmarks.regret.products import GUARDRAIL_LIMIT, GUARDRAIL_NOISE, MONTHS, Product
+from analysis.contrasts import Estimates
+from analysis.policy import Evidence, Guardrail, Holdback, Pairs, Proposal, Situation, Station, first_steps, pull_in
+from analysis.policy.constants import Constants
+from analysis.space import Served
+from benchmarks.regret.products import GUARDRAIL_LIMIT, GUARDRAIL_NOISE
+from benchmarks.regret.world import BURN_IN_DAYS, LAG_DAYS, MONTHS, PERIOD_DAYS, World, Year
 
-PERIOD_DAYS, MEASURED_DAYS = 30, 23
-
-
-@dataclass(frozen=True)
-class Year:
-    """Proposal tuner's results, in units of the start-to-best gap."""
-
-    final: float
-    """The regret of the production values after the last review."""
-    months: Floats
-    """Each month's regret over all users, exploration included."""
-
-    @property
-    def lived(self) -> float:
-        return float(np.mean(self.months))
-
-    @property
-    def worst(self) -> float:
-        return float(np.max(self.months))
+FEWEST_DAYS, EARLY_PERIODS = 7, 2
+"""As in the service: the measured days that a move needs, and the periods that may be reviewed early."""
 
 
 @dataclass(frozen=True)
-class TrueMove:
-    month: int
-    parameter: int
-    probability: float | None
-    """Of a gain, as the policy claimed."""
-    gain: float
-    """Its share of the review's joint gain. It is exactly 0 for a parameter that does nothing."""
+class Setup:
+    """A program's settings, and the data that it sends."""
+
+    holdback: float = 0.02
+    pull_in: bool = True
+    early_review: bool = False
+    pairs: bool = True
+    """Unit rows show interactions, and bucket summaries do not."""
+    novelty: float = 0.0
+    """The dip, in gaps, on a side bucket's first day of each period, for a step of a fifth. It halves in two days."""
+    constants: Constants = Constants()
+
+
+MONTHLY_SUMMARIES = Setup(pull_in=False, pairs=False)
+
+
+@dataclass(frozen=True)
+class Review:
+    day: int
+    situation: Situation
+    proposal: Proposal
+
+    @property
+    def values(self) -> Floats:
+        return np.array([move.served.current for move in self.proposal.moves])
 
 
 @dataclass(frozen=True)
 class StationYear(Year):
-    moves: tuple[TrueMove, ...]
-    guardrail: float | None
-    """The true rise at the final values, to compare with GUARDRAIL_LIMIT."""
-    served: Floats
-    """[months + 1, P, 3]."""
-    situation: Situation
-    proposal: Proposal
-    """The last review's, made from `situation`."""
+    reviews: list[Review]
 
 
-def read(product: Product, served: Floats, month: int, rng: np.random.Generator, *, pairs: bool) -> Evidence:
-    """One month's noisy readings. A share s of the traffic has a variance of noise² / s."""
-    size = len(served)
-    truth, errors = [-product.bucket_regret(served, month)], [product.noise]
-    if product.costs is not None:
-        truth.append(product.harm(served))
-        errors.append(product.noise * GUARDRAIL_NOISE)
-    error = product.gap * np.array(errors)
-    means = product.gap * np.stack(truth, axis=1)
-    means += np.sqrt(3) * error[:, None] * rng.standard_normal(means.shape)
+class Traffic:
+    """Noisy readings of a world. Each day has its own errors, so that overlapping windows agree."""
 
-    pooled = (served == served[:, [1]])[:, None, :]
-    thirds = pooled.sum(axis=2, keepdims=True)
-    current = (means * pooled).sum(axis=2, keepdims=True) / thirds
-    effect = np.where(pooled, np.nan, means - current)[:, :, ::2]
-    covariance = 3 * error[:, None, None] ** 2 * (np.eye(2) + 1 / thirds[..., None])
-    covariance[np.isnan(effect[..., :, None] + effect[..., None, :])] = np.nan
+    def __init__(self, world: World, setup: Setup, days: int) -> None:
+        self.world, self.setup = world, setup
+        self.noise = np.array([1.0] if world.costs is None else [1.0, GUARDRAIL_NOISE])
+        rng, size, metrics = world.random(), len(world.spaces), len(self.noise)
+        self.buckets = rng.standard_normal((days, size, metrics, 3))
+        self.held_back = rng.standard_normal((days, metrics))
+        self.rng = rng
 
-    # Drawn even when withheld, so that the switch changes nothing else.
-    draws = rng.standard_normal((size, size, len(error)))
-    varied = served[:, 0] != served[:, 2]
-    known = np.outer(varied, varied) & ~np.eye(size, dtype=bool)
-    se = np.where(known[..., None], 1.5 * error, np.nan)  # four cells of a ninth: √(4 · 9) / 4
-    joint = se * (draws + draws.swapaxes(0, 1)) / np.sqrt(2)
-    joint[..., 0] -= product.gap * product.pair_regret(served, month)
-    return Evidence(served, effect, covariance, MEASURED_DAYS, MEASURED_DAYS / 2, Pairs(joint, se) if pairs else None)
+    def regret(self, served: Floats, day: int) -> float:
+        """Over all users."""
+        world, month, share = self.world, day // PERIOD_DAYS, self.setup.holdback
+        return (1 - share) * world.bucket_regret(served, month)[0].mean() + share * world.regret(world.start, month)
+
+    def levels(self, served: Floats, month: int) -> Floats:
+        """[P, M, 3]: each bucket's true mean, where the starting values' is 1 in the first month."""
+        changes = [1 - self.world.bucket_regret(served, month)]
+        if self.world.costs is not None:
+            own = self.world.harm(served)
+            changes.append(own + (own.sum(axis=0).mean() - own.mean(axis=1, keepdims=True)))
+        return np.maximum(1 + self.world.gap * np.stack(changes, axis=1), 0.05)
+
+    def sides(self, served: Floats, since: Floats, until: int, began: int) -> Evidence:
+        """Each station over the days from `since` [P] up to `until`, in a period that `began` on that day."""
+        world, days = self.world, np.arange(until)
+        length = np.where(since < until, until - since, np.nan)
+        counted = (days >= since[:, None]) / length[:, None]
+        levels = self.levels(served, began // PERIOD_DAYS)
+        if self.setup.novelty:
+            dip = self.setup.novelty * counted[:, began:] @ 0.5 ** ((days[began:] - began) / 2)
+            places = world.positions(served)
+            levels[:, 0] -= world.gap * dip[:, None] * np.abs(places - places[:, 1:2]) / 0.2
+        error = world.gap * np.outer(world.error(length * (1 - self.setup.holdback) / 3), self.noise)[..., None]
+        means = levels + error * np.einsum("pd,dpmb->pmb", counted, self.buckets[:until])
+        scale = levels.mean(axis=2, keepdims=True)
+
+        pooled = (served == served[:, 1:2])[:, None]
+        thirds = pooled.sum(axis=2, keepdims=True)
+        effect = np.where(pooled, np.nan, means - (means * pooled).sum(axis=2, keepdims=True) / thirds)[..., ::2]
+        covariance = (error / scale)[..., None] ** 2 * (np.eye(2) + 1 / thirds[..., None])
+        covariance[np.isnan(effect[..., :, None] + effect[..., None, :])] = np.nan
+        longest = int(np.nan_to_num(length).max())
+        return Evidence(served.copy(), effect / scale, covariance, longest, longest / 2)
+
+    def period(self, served: Floats, began: int, until: int) -> Evidence:
+        """Its measured days, with their pairs and their holdback."""
+        world, setup, first, month = self.world, self.setup, began + BURN_IN_DAYS, began // PERIOD_DAYS
+        evidence = self.sides(served, np.full(len(served), first), until, began)
+        error = world.gap * world.error((until - first) * (1 - setup.holdback)) * self.noise
+        level = self.levels(served, month)[0].mean(axis=1)
+
+        one, other = np.triu_indices(len(served), 1)
+        varied = served[:, 0] != served[:, 2]
+        se = np.where((varied[one] & varied[other])[:, None], 1.5 * error, np.nan)  # four cells of a ninth: √(4 · 9) / 4
+        joint = se * self.rng.standard_normal(se.shape)  # drawn even when withheld
+        joint[:, 0] -= world.gap * world.pair_regret(served, month)[one, other]
+        if setup.pairs:
+            pairs = Pairs(Estimates(joint, se).times(1 / level), np.arange(len(served)), len(served))
+            evidence = replace(evidence, pairs=pairs)
+        if not setup.holdback:
+            return evidence
+        base = np.append(1 + world.gap * (1 - world.regret(world.start, month)), np.ones(len(error) - 1))
+        se = error / np.sqrt(setup.holdback) / base
+        noise = self.held_back[first:until].sum(axis=0) / np.sqrt(until - first)
+        return replace(evidence, holdback=Holdback(world.start, served, Estimates(level / base - 1 + se * noise, se)))
 
 
-def true_gains(product: Product, before: Floats, after: Floats, month: int) -> Floats:
-    """[P]: shares that add up to the joint gain. Two moves split their interaction evenly."""
-    old, new = product.roots(before, month), product.roots(after, month)
-    return (old - new) * (product.coupling @ (old + new))
-
-
-def play(
-    product: Product,
-    policy: Callable[[Situation], Proposal],
-    *,
-    first_steps: Callable[[Space, float], Served] = first_steps,
-    pairs: bool = True,
-    months: int = MONTHS,
-) -> StationYear:
-    """Approves every review. `pairs=False` withholds interactions, as bucket summaries do."""
-    rng = product.random()
-    guarded = product.costs is not None
-    situation = Situation(
-        stations=tuple(
-            Station(f"p{i}", curve.space, curve.start, first_steps(curve.space, curve.start))
-            for i, curve in enumerate(product.curves)
-        ),
+def first_situation(world: World, constants: Constants) -> Situation:
+    guarded, starts = world.costs is not None, zip(world.spaces, world.start.tolist(), strict=True)
+    return Situation(
+        stations=tuple(Station(f"p{i}", s, at, first_steps(s, at, constants)) for i, (s, at) in enumerate(starts)),
         metrics=("objective", "guardrail") if guarded else ("objective",),
         history=(),
-        guardrails=(Guardrail(1, +1, GUARDRAIL_LIMIT * product.gap),) if guarded else (),
+        guardrails=(Guardrail(1, +1, GUARDRAIL_LIMIT * world.gap),) if guarded else (),
         period_days=PERIOD_DAYS,
-        measured_days=MEASURED_DAYS,
+        measured_days=PERIOD_DAYS - BURN_IN_DAYS,
+        constants=constants,
     )
-    served, lived, moves = [np.array([station.served for station in situation.stations])], [], []
-    for month in range(months):
-        now = served[-1]
-        lived.append(product.bucket_regret(now, month)[0].mean())
-        older = [replace(past, age=past.age + PERIOD_DAYS) for past in situation.history]
-        situation = replace(
-            situation,
-            stations=tuple(
-                replace(station, served=Served(*row))
-                for station, row in zip(situation.stations, now.tolist(), strict=True)
-            ),
-            history=(*older, read(product, now, month, rng, pairs=pairs)),
-        )
-        proposal = policy(situation)
-        served.append(np.array([move.served for move in proposal.moves]))
-        before, after = now[:, 1], served[-1][:, 1]
-        gains = true_gains(product, before, after, month + 1)
-        moves += [
-            TrueMove(month, int(i), proposal.moves[i].probability_of_gain, float(gains[i]))
-            for i in np.flatnonzero(before != after)
-        ]
-    return StationYear(
-        final=float(product.regret(after, months)),
-        months=np.array(lived),
-        moves=tuple(moves),
-        guardrail=float(product.harm(after).sum()) if guarded else None,
-        served=np.array(served),
-        situation=situation,
-        proposal=proposal,
-    )
+
+
+def play(world: World, policy: Callable[[Situation], Proposal], setup: Setup = Setup(), months: int = MONTHS) -> StationYear:
+    """Approves every review on the day that it opens."""
+    traffic, situation = Traffic(world, setup, months * PERIOD_DAYS), first_situation(world, setup.constants)
+    lived, reviews = [], []
+    while (began := len(lived)) < months * PERIOD_DAYS:
+        by_day, pulled_from = _burn_in(traffic, situation, began)
+        served, due = by_day[-1], (began // PERIOD_DAYS + 1) * PERIOD_DAYS
+        due += PERIOD_DAYS * (due < began + BURN_IN_DAYS + FEWEST_DAYS)
+        early = setup.early_review and len(reviews) < EARLY_PERIODS
+        for day in [*range(began + BURN_IN_DAYS + FEWEST_DAYS, (due - FEWEST_DAYS + 1) * early), due]:
+            older = [replace(one, age=one.age + day - began) for one in situation.history]
+            latest = replace(traffic.period(served, began, day), pulled_from=pulled_from)
+            known = replace(_serving(situation, served), history=(*older, latest))
+            proposal = policy(known)
+            if day < due and proposal.gain.lower > 0:
+                break
+        by_day += [served] * (day - began - len(by_day))
+        costs = {one.tobytes(): traffic.regret(one, began) for one in {id(one): one for one in by_day}.values()}
+        lived += [costs[one.tobytes()] for one in by_day]
+        reviews.append(Review(day, known, proposal))
+        situation = _serving(known, np.array([move.served for move in proposal.moves]))
+    by_month = np.reshape(lived[: months * PERIOD_DAYS], (months, -1)).mean(axis=1)
+    return StationYear(float(world.regret(reviews[-1].values, months)), by_month, reviews)
+
+
+def _burn_in(traffic: Traffic, situation: Situation, began: int) -> tuple[list[Floats], Floats]:
+    """What is served on each day up to the first measured one, and the values that sides were last pulled in from."""
+    by_day = [np.array([one.served for one in situation.stations], float)] * (1 + LAG_DAYS)
+    pulled_from = np.full((len(situation.stations), 2), np.nan)
+    since = np.full(len(situation.stations), began)
+    for day in range(began + 1 + LAG_DAYS, began + BURN_IN_DAYS + 1):
+        served = by_day[-1]
+        if traffic.setup.pull_in:
+            so_far = traffic.sides(served, since, day - LAG_DAYS, began)
+            if (pulled := (nearer := np.array(pull_in(situation, so_far)))[:, ::2] != served[:, ::2]).any():
+                pulled_from = np.where(pulled, served[:, ::2], pulled_from)
+                served, since = nearer, np.where(pulled.any(axis=1), day, since)
+        by_day.append(served)
+    return by_day, pulled_from
+
+
+def _serving(situation: Situation, served: Floats) -> Situation:
+    rows = zip(situation.stations, served.tolist(), strict=True)
+    return replace(situation, stations=tuple(replace(one, served=Served(*row)) for one, row in rows))
