@@ -15,14 +15,13 @@ def adaptive(situation: Situation) -> Proposal:
     beliefs = Beliefs(situation)
     response, constants = beliefs.response(), situation.constants
 
-    needed = constants.chance if response.inert.min() < constants.shown else constants.chance_in_silence
-
     def worth(index: int, places: Floats, at: Floats) -> Floats:
         found = response.slice(index, places, at, situation.current_places)
         active, cautious = 1 - response.inert[index], found.mean - constants.caution * found.sd
         gain = active * (cautious - cautious[0])
         # A move that is too unlikely to help keeps its losses but not its gains: only a guardrail can ask for it.
-        gain = np.where(active * found.chance_above(0) > needed, gain, gain.clip(max=0))
+        needed = constants.chance if len(situation.measured(index)) > 1 else constants.first_chance
+        gain = np.where(response.chance(index, found.z_above(0)) > needed, gain, gain.clip(max=0))
         return np.asarray(gain - constants.minimum_gain * np.nan_to_num(response.noise[index]) * (places != places[0]))
 
     choice = choose(beliefs, [_options(beliefs, i) for i in range(len(situation.stations))], worth)

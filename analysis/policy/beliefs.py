@@ -1,7 +1,7 @@
 """What the history says about every metric, in the terms that are reported: plain fractions, with intervals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
@@ -66,25 +66,46 @@ class Beliefs:
 
     def changes(self, before: Sequence[Values], after: Sequence[Values], metric: int = 0) -> list[Change]:
         """From each of `before` to each of `after`, if everybody gets them, corrected by the holdback."""
-        new, old = np.array([after, before], float)[..., None].repeat(3, axis=3)
-        return self._corrected(new, old, np.zeros(len(new)), self.situation.held_back(metric), metric)
+        situation, (new, old) = self.situation, np.array([after, before], float)[..., None].repeat(3, axis=3)
+        held, today = situation.held_back(metric), np.zeros(len(new))
+        to, since, ages = map(np.concatenate, zip((new, old, today), self._rows(held), strict=True))
+        model, hopes = self.modelled(to, since, ages, metric), self._hopes(new, metric) - self._hopes(old, metric)
+        return self._corrected(replace(model, mean=model.mean - np.pad(hopes, (0, len(held)))), ages, held, metric)
 
     def change(self, before: Values, after: Values, metric: int = 0) -> Change:
         return self.changes([before], [after], metric)[0]
 
     def expected_readings(self, metric: int = 0) -> list[Change]:
         """What the stations alone say that the holdback should have read, for each of `Situation.held_back`."""
-        held = self.situation.held_back(metric)
-        return self._corrected(*_rows(held), [], metric) if held else []
+        others, starts, ages = self._rows(self.situation.held_back(metric))
+        return self._corrected(self.modelled(others, starts, ages, metric), ages, [], metric) if len(ages) else []
 
-    def _corrected(self, after: Floats, before: Floats, ages: Floats, held: Held, metric: int) -> list[Change]:
+    def _hopes(self, points: Floats, metric: int) -> Floats:
+        """[n]: the part of each claim that is discounted, which is some of a move that has not been measured yet.
+
+        Moves go where the model is most hopeful, and that is often where it errs.
+        """
+        situation, constants, hopes = self.situation, self.situation.constants, np.zeros(len(points))
+        known = [[one.start for one in situation.stations], *(one.values[:, 1].tolist() for one in situation.history)]
+        if fresh := [at for at, point in enumerate(points) if point[:, 1].tolist() not in known and not metric]:
+            latest = np.broadcast_to(np.array(known[-1])[:, None], points[fresh].shape)
+            move = self.modelled(points[fresh], latest, np.zeros(len(fresh)))
+            doubt = divide(move.sd**2, move.sd**2 + (constants.knee * move.mean) ** 2, 0.0)
+            hopes[fresh] = constants.discount * doubt * move.mean.clip(0)
+        return hopes
+
+    def _rows(self, held: Held) -> tuple[Floats, Floats, Floats]:
+        """What everyone else got, what the holdback got, and when."""
+        shape = len(held), len(self.situation.stations), 3
+        starts = np.reshape([one.values.repeat(3) for one, _ in held], shape)
+        return np.reshape([one.others for one, _ in held], shape), starts, np.array([age for _, age in held])
+
+    def _corrected(self, model: Prediction, ages: Floats, held: Held, metric: int) -> list[Change]:
         situation = self.situation
-        if held:
-            after, before, ages = map(np.concatenate, zip((after, before, ages), _rows(held), strict=True))
-        estimate, se = np.reshape([(one.effect.estimate[metric], one.effect.se[metric]) for one, _ in held], (-1, 2)).T
+        read = [(one.effect.estimate[metric], one.effect.se[metric]) for one, _ in held]
+        estimate, se = np.reshape(read, (-1, 2)).T
         months = (max((one.age for one in situation.history), default=0.0) - ages) / MONTH
-        model, readings = self.modelled(after, before, ages, metric), Estimates(situation.to_log(estimate, metric), se)
-        found = corrected(model, months, readings, situation.constants)
+        found = corrected(model, months, Estimates(situation.to_log(estimate, metric), se), situation.constants)
         return [self.plain(mean, sd, metric) for mean, sd in zip(found.estimate, found.se, strict=True)]
 
     def worse_than_start(self, values: Values) -> Change | None:
@@ -100,7 +121,7 @@ class Beliefs:
         found = response.slice(station, situation.domains[station].position(values), base)
         active = 1 - response.inert[station]
         mean, lower, upper = situation.from_log(active * found.mean + Z95 * np.outer([0, -1, 1], found.sd), metric)
-        return Effects(mean, lower, upper, active * ndtr(divide(found.mean, found.sd, -np.inf)))
+        return Effects(mean, lower, upper, response.chance(station, divide(found.mean, found.sd, -np.inf)))
 
     def curve(self, station: int, base: Floats, metric: int = 0) -> tuple[Floats, Effects]:
         """Values over a station's whole range, and their effects."""
@@ -112,8 +133,3 @@ class Beliefs:
         """From the log scale."""
         lower, middle, upper = self.situation.from_log(mean + Z95 * sd * np.array([-1, 0, 1]), metric).tolist()
         return Change(middle, (upper - lower) / (2 * Z95), lower, upper)
-
-
-def _rows(held: Held) -> tuple[Floats, Floats, Floats]:
-    starts = np.array([one.values for one, _ in held])[..., None].repeat(3, axis=2)
-    return np.array([one.others for one, _ in held]), starts, np.array([age for _, age in held])

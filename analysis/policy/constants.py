@@ -1,4 +1,4 @@
-"""Every tuning constant of the policies. docs/controller.md says what the benchmark loses without each rule.
+"""The tuning constants of `adaptive` and of returns. docs/controller.md says what is lost without each rule.
 
 Distances are shares of a parameter's range. *Noise* is the standard error of one bucket's mean over a period.
 """
@@ -8,55 +8,92 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Constants:
+    # The prior of a curve of size 1, in kernel.py
     length: float = 0.62
+    """Of its smooth part, a Matérn 5/2 process."""
     rough: float = 0.14
-    bend: float = 0.42
+    """The size of a second such part, a third as long."""
     slope: float = 0.66
+    bend: float = 0.42
+    """Standard deviations of its linear and quadratic terms, at half the range from the start."""
     concavity: float = 0.38
     concavity_sd: float = 0.3
-    mixings: tuple[float, ...] = (0.45, 0.07, 1.8)
-    drifts: tuple[float, ...] = (0.03, 0.12)
+    """Starting values are usually better than far ones, so all curves share a downward bend of about this much."""
+    drifts: tuple[float, ...] = (0.07, 0.2)
+    """Candidates for the random change of its slope in a month. The first holds unless the readings say otherwise."""
     steady: float = 0.6
-    top: float = 2.0
-    beyond: float = 1.0
-    joint: int = 12
-    pairs: int = 150
-    misfit: float = 0.04
+    """The slope also changes at a steady rate, with this times that standard deviation."""
+
+    # The sizes, in importance.py
     inert_shares: tuple[float, ...] = (0.02, 0.15, 0.4, 0.85)
     size_spreads: tuple[float, ...] = (0.8, 1.5)
-    power: float = 1.3
-    inflate: float = 1.2
-    gamma: float = 0.0
+    """Candidates for the share of parameters that do nothing, and for the spread of the others' log sizes."""
+    inflate: float = 1.1
+    """A size is its posterior mean times this, which stands in for the doubt about it."""
+    faint_odds: float = 1.0
+    """The odds that a parameter does something are multiplied by this: much of what seems inert is only faint."""
 
-    discount: float = 0.5
-    knee: float = 0.6
-    factor_walk: float = 0.07
-    factor_sd: float = 0.1
-    doubt: float = 1.4
-    guardrail_doubt: float = 1.4
+    # The joint model, in process.py
+    joint: int = 12
+    """How many of the most important parameters may interact. The cost grows with its cube."""
+    mixings: tuple[float, ...] = (0.45, 0.07, 1.8)
+    """Candidates for how strongly they do, with the default first."""
+    pairs: int = 150
+    """How many pair readings are used."""
+    misfit: float = 0.04
+    """No reading is trusted to better than this share of its station's larger effect, however many units it has."""
+    sharpness: float = 1.0
+    """The posterior is wide enough for cliffs. A move's direction is surer, so its z-score is multiplied by this."""
 
-    caution: float = 0.09
+    # Moves, in adaptive.py and moves.py
+    caution: float = 0.15
+    """Posterior standard deviations taken off a move's gain."""
     minimum_gain: float = 0.005
-    chance: float = 0.03
-    chance_in_silence: float = 0.3
-    shown: float = 0.05
+    """What a move must then gain, in units of noise."""
+    first_chance: float = 0.5
+    chance: float = 0.25
+    """The chance of helping that a move needs after a station's first period, and after later ones."""
+    clear_chance: float = 0.95
+    """A move this likely to help is worth an early review."""
+    guardrail_doubt: float = 1.4
+    """Moves seek out wherever the model understates harm, so a guardrail's errors are multiplied by this."""
     slack: float = 0.25
+    """When a limit is out of reach, no gain is given up for the last cut in harm that is under this share of it."""
 
+    # Steps, in steps.py and safe_sides.py
     first_step: float = 0.2
     lean: float = 0.15
+    """The first steps lean to the side with more room, by this times the start's distance from the middle."""
     steps: tuple[float, ...] = (0.015, 0.06, 0.12, 0.19, 0.28, 0.42, 0.7)
+    """The candidates on each side."""
     payback: float = 10.0
-    decay: float = 0.4
+    payback_decay: float = 0.4
+    """After n periods, a lesson counts for payback / n^decay periods. Early ones also open the way to later ones."""
     venture: float = 0.29
     growth: float = 1.25
+    """A side goes past the tried range by at most the first, and at most the second times that range's width."""
+    known_worse: float = 2.0
+    """Standard deviations below the current value at which a value is known to be worse."""
+    retire_after_days: int = 120
 
-    pull_alarm: float = 0.07
-    pull_share: float = 0.5
-    pull_deep: float = 0.4
+    # Pulling in, in pulls.py
+    pull_alarm: float = 0.05
+    """The chance, at one day's look at 20 or more harmless sides, that any is pulled in."""
     pull_memory: float = 120.0
     fence: float = 0.6
+    """For so many days, a side goes at most this share of the way from the tried range to a value that was pulled."""
     fades_after: int = 2
-    retire_after_days: int = 120
+    """A side is left alone after this many pulls whose measured days showed no harm."""
+
+    # Returns, in beliefs.py and holdback.py
+    discount: float = 0.5
+    knee: float = 0.3
+    """An unmeasured move's claim m with error s loses discount · s² / (s² + (knee · m)²) of itself."""
+    doubt: float = 1.45
+    """The model's errors are multiplied by this."""
+    factor_sd: float = 0.1
+    factor_walk: float = 0.11
+    """The scale of the factor between claim and truth, and of its change in a month."""
 
 
 DEFAULTS = Constants()

@@ -9,7 +9,7 @@ linear and normal, so a grid over it is exact. Shapes: n claims, of which the la
 import numpy as np
 from scipy.special import softmax
 
-from analysis.arrays import Floats, divide
+from analysis.arrays import Floats
 from analysis.contrasts import Estimates
 from analysis.policy.constants import Constants
 from analysis.policy.process import Prediction
@@ -20,9 +20,7 @@ _GRID = np.linspace(-30, 30, 601)
 
 def corrected(model: Prediction, months: Floats, readings: Estimates, constants: Constants) -> Estimates:
     """The first n − H claims, given the readings [H]. `months` [n] is how long after the start each claim is for."""
-    # Moves go where the model is most hopeful, which is often where it errs. So a doubtful claim is discounted.
-    doubtful = divide(model.sd**2, model.sd**2 + (constants.knee * model.mean) ** 2, 0.0)
-    claim, months = model.mean * (1 - constants.discount * doubtful), months.clip(0, 12)
+    claim, months = model.mean, months.clip(0, 12)
     walk = constants.factor_walk**2 * np.minimum.outer(months, months) * np.outer(claim, claim)
     covariance = constants.doubt**2 * model.covariance + walk
 

@@ -13,22 +13,20 @@ from analysis.policy.readings import Observations
 
 
 def importance(observed: Observations, concavity: float, constants: Constants) -> tuple[Floats, Floats]:
-    """[P] each: the size of each curve, and the probability that the parameter does nothing."""
+    """[P] each: the size of each curve if the parameter does anything, and the probability that it does nothing."""
     if not observed.read.any():
         return np.zeros(len(observed.read)), np.ones(len(observed.read))
-    sizes, fit = _log_likelihood(observed, np.sqrt(variances(constants, constants.drifts[0])), concavity, constants.top)
+    sizes, fit = _log_likelihood(observed, np.sqrt(variances(constants, constants.drifts[0])), concavity)
     likelihood = np.exp(np.maximum(fit - fit.max(axis=1, keepdims=True), -200.0))
     priors, belief = _priors(sizes, float(np.nanmedian(np.append(observed.noise, sizes[1]))), constants)
     evidence = np.log(likelihood @ priors.T)
     # Each station's prior is the candidates, weighted by how well they explain the other stations.
     posterior = likelihood * (softmax(np.log(belief) + evidence.sum(axis=0) - evidence, axis=1) @ priors)
     posterior /= posterior.sum(axis=1, keepdims=True)
-    active = posterior[:, 1:].sum(axis=1)
-    size = (posterior @ sizes**constants.power / active) ** (1 / constants.power)
-    return constants.inflate * size * active**constants.gamma, posterior[:, 0]
+    return constants.inflate * (posterior @ sizes) / posterior[:, 1:].sum(axis=1), posterior[:, 0]
 
 
-def _log_likelihood(observed: Observations, scales: Floats, concavity: float, top: float) -> tuple[Floats, Floats]:
+def _log_likelihood(observed: Observations, scales: Floats, concavity: float) -> tuple[Floats, Floats]:
     """The sizes [S], and [P, S] of each station's own readings. One eigendecomposition serves every size."""
     sides = (observed.buckets[:, :, ::2] - observed.buckets[:, :, 1:2]) * observed.read[..., None]
     columns = np.concatenate([observed.effect[..., None], -concavity * sides[..., [BEND]], sides * scales], axis=3)
@@ -40,7 +38,7 @@ def _log_likelihood(observed: Observations, scales: Floats, concavity: float, to
     seen = observed.read.any(axis=(1, 2))
     lever = np.sqrt(strength[seen, -1])
     smallest = 0.1 / np.median(lever)  # from well under the noise to well over the largest reading
-    largest = max(top * float((np.sqrt(gram[seen, 0, 0]) / lever).max()), 100 * smallest)
+    largest = max(2 * float((np.sqrt(gram[seen, 0, 0]) / lever).max()), 100 * smallest)
     sizes = np.append(0.0, np.geomspace(smallest, largest, 36))
 
     residual = np.column_stack([np.ones_like(sizes), -sizes])  # the readings less size × the concave trend

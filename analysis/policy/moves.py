@@ -55,7 +55,7 @@ def _within_guardrails(beliefs: Beliefs, options: Sequence[Floats], worth: Worth
         if not (spent := [budget for budget in budgets if budget.bound > budget.limit]):
             break
         for budget in spent:
-            budget.price = 1.4 * budget.price or 0.05 * (stake + 1e-12) / budget.bound
+            budget.price = 1.5 * budget.price or 0.2 * (stake + 1e-12) / budget.bound
         search.climb(sweeps=1)
     # Prices rise in jumps, so some of the allowance may be left. Spend it. If a limit is out of reach, no gain
     # is given up for the last cut in harm.

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, lapack, solve_triangular
-from scipy.special import ndtr
 
 from analysis.arrays import Floats, Ints, divide
 from analysis.policy.constants import Constants
@@ -43,11 +42,11 @@ class Prediction:
     def sd(self) -> Floats:
         return np.asarray(np.sqrt(self.covariance.diagonal().clip(0)))
 
-    def chance_above(self, other: int) -> Floats:
-        """That each change is larger than the one at index `other`."""
+    def z_above(self, other: int) -> Floats:
+        """By how many standard deviations each change is larger than the one at index `other`."""
         covariance = self.covariance
         variance = covariance.diagonal() - 2 * covariance[other] + covariance[other, other]
-        return np.asarray(ndtr(divide(self.mean - self.mean[other], np.sqrt(variance.clip(0)), -np.inf)))
+        return divide(self.mean - self.mean[other], np.sqrt(variance.clip(0)), -np.inf)
 
 
 class _Fit(NamedTuple):
@@ -76,8 +75,8 @@ class Process:
         constants: Constants,
     ) -> None:
         self.stations, self._trend, self._expected = stations, trend, expected
-        self._rows, effect, noise = _rows(observed, stations, constants)
-        terms = self._terms(self._rows)
+        rows, effect, noise = _rows(observed, stations, constants)
+        terms = self._terms(rows)
         residual = effect - terms @ expected
         centres = observed.buckets[stations].mean(axis=2)
         typical = (centres**2).sum(axis=1) / max(centres.shape[1], 1)
@@ -92,8 +91,8 @@ class Process:
             amplitude = (levels @ (1 + r)) / mixing / np.prod(1 + r)
             weights = (prior * mixing / total + np.eye(1, prior.shape[1]))[:, None]
             covariance = np.full(noise.shape, amplitude)
-            for rows, weight in zip(self._rows, weights, strict=True):
-                covariance *= (rows * weight) @ rows.T
+            for own, weight in zip(rows, weights, strict=True):
+                covariance *= (own * weight) @ own.T
             root = cholesky(covariance + noise, lower=True, check_finite=False)
             misses = solve_triangular(root, residual, lower=True, check_finite=False)
             return _Fit(-misses @ misses / 2 - np.log(root.diagonal()).sum(), amplitude, weights, root)
@@ -103,18 +102,22 @@ class Process:
         self.drift = max(drifts, key=lambda one: fit(self.mixing, one).evidence - (one != drifts[0]))
         _, self._amplitude, self._weights, root = fit(self.mixing, self.drift)
         self._whiten = lapack.dtrtri(root, lower=True)[0] if len(root) else root
-        self._weighted = (self._rows * self._weights).swapaxes(1, 2)
+        self._weighted = (rows * self._weights).swapaxes(1, 2).copy()
         self.whitened = self._whiten @ np.column_stack([residual, terms])
         """[N, 1 + B]: the readings and the trend's terms, divided by all that blurs them."""
 
     def predict(self, rows: Floats, after: Ints, before: Ints) -> Prediction:
         """The changes from the rows at `before` [n] to those at `after` [n]."""
-        cross, terms = (rows @ self._weighted).prod(axis=0), self._terms(rows)
-        prior = ((rows * self._weights) @ rows.swapaxes(1, 2)).prod(axis=0)
-        prior = prior[after] - prior[before]
+        # Along a slice most stations have one row for the reference and one for all the rest, which saves most work.
+        steady = (rows[:, 1:] == rows[:, -1:]).all(axis=(1, 2))
+        cross = (rows[:, [0, -1]] @ self._weighted)[steady].prod(axis=0)[np.sign(np.arange(rows.shape[1]))]
+        for station in np.flatnonzero(~steady):
+            cross *= rows[station] @ self._weighted[station]
+        prior, terms = ((rows * self._weights) @ rows.swapaxes(1, 2)).prod(axis=0), self._terms(rows)
+        prior, terms = prior[after] - prior[before], terms[after] - terms[before]
         known = self._amplitude * (cross[after] - cross[before]) @ self._whiten.T
-        terms, fitted = terms[after] - terms[before], known @ self.whitened
         own = self._amplitude * (prior[:, after] - prior[:, before]) - known @ known.T
+        fitted = known @ self.whitened
         return Prediction(terms @ self._expected + fitted[:, 0], own, terms - fitted[:, 1:])
 
     def _terms(self, rows: Floats) -> Floats:

@@ -10,14 +10,14 @@ from analysis.space import Served
 def pull_in(situation: Situation, so_far: Evidence) -> list[Served]:
     """What each station should serve from midnight, given its burn-in readings of the values that it serves now.
 
-    The step shrinks to under half, and further the clearer the harm.
+    The step is halved, and shrinks further the clearer the harm.
     """
     constants, served = situation.constants, so_far.values.copy()
     clear = ndtri(constants.pull_alarm / max(so_far.z.size, 20))
     for index, side in np.argwhere(so_far.z < clear):
         if not _dips_fade(situation, index, side):
             domain, (wide, current) = situation.domains[index], served[index, [2 * side, 1]]
-            share = constants.pull_share * (clear / so_far.z[index, side]) ** constants.pull_deep
+            share = np.sqrt(clear / so_far.z[index, side]) / 2
             nearer = domain.value(float(domain.position([wide, current]) @ [share, 1 - share]))
             served[index, 2 * side] = nearer if (nearer - wide) * (nearer - current) < 0 else current
     return [Served(*values) for values in served.tolist()]

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
+from scipy.special import ndtr
 
 from analysis.arrays import Floats, Ints
 from analysis.policy.constants import Constants
@@ -25,10 +26,12 @@ class Response:
     def __init__(self, situation: Situation, metric: int = 0, slopes: Floats | None = None) -> None:
         constants, observed = situation.constants, gather(situation, metric)
         concavity = constants.concavity if slopes is None else 0.0
-        self.noise, self._start = observed.noise, situation.start_places
+        self.noise, self._start, self._sharpness = observed.noise, situation.start_places, constants.sharpness
         self.size, self.inert = importance(observed, concavity, constants)
         if slopes is not None:  # a shared slope must count in full, so the chance of no effect goes into the size
             self.size, self.inert = self.size * np.sqrt(1 - self.inert), 0 * self.inert
+        else:  # much of what seems to do nothing is only faint
+            self.inert = self.inert / (self.inert + constants.faint_odds * (1 - self.inert))
         bends = -self.size[:, None]
         trend = np.stack([0 * bends, bends] if slopes is None else [slopes, 0 * slopes], axis=1)
         expected = np.full(trend.shape[2], concavity)
@@ -79,6 +82,10 @@ class Response:
             found = process.predict(rows, 1 + np.arange(len(places)), np.zeros(len(places), int))
             last = self._slices[station] = key, self._with_trend(found)
         return last[1]
+
+    def chance(self, station: int, z: Floats) -> Floats:
+        """That a change which is `z` standard deviations above zero is a rise. Exactly no effect is not one."""
+        return np.asarray((1 - self.inert[station]) * ndtr(self._sharpness * z))
 
     def _with_trend(self, found: Prediction) -> Prediction:
         return Prediction(found.mean + found.shared @ self._trend, found.own, found.shared @ self._trend_error)

@@ -15,7 +15,7 @@ def first_steps(space: Space, value: float, constants: Constants = DEFAULTS) -> 
     """A fifth of the range each way, leaning to the side with more room, but within half and twice the value.
 
     >>> first_steps(Space(0, 1), 0.4), first_steps(Space(0, 60_000), 200)
-    (Served(low=0.22, current=0.4, high=0.62), Served(low=100.0, current=200.0, high=400.0))
+    (Served(low=0.215, current=0.4, high=0.615), Served(low=100.0, current=200.0, high=400.0))
     """
     lean = constants.lean * (float(space.position(space.clip(value))) - 0.5)
     low, _, high = space.around(value, constants.first_step + lean, constants.first_step - lean)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analysis.arrays import Z95, Floats
+from analysis.arrays import Floats
 from analysis.policy.beliefs import Beliefs
 from analysis.policy.safe_sides import drawn_in, safe_range
 from analysis.policy.situation import MONTH
@@ -37,7 +37,7 @@ def next_steps(beliefs: Beliefs, index: int, current: float, others: Floats) -> 
         places <= places[designs[:, 1:]].clip(highest)
     )
     knowledge = (outcomes * served_by_then[:, None]).max(axis=2).clip(0).mean(axis=1)
-    payback = constants.payback * len(situation.measured(index)) ** -constants.decay
+    payback = constants.payback * len(situation.measured(index)) ** -constants.payback_decay
     low, high = sides[designs[np.argmax(payback * knowledge + found.mean[designs].sum(axis=1) / 3)]].tolist()
     return Served(low, current, high)
 
@@ -47,7 +47,7 @@ def _candidates(beliefs: Beliefs, index: int, current: float, others: Floats) ->
     situation, constants, domain = beliefs.situation, beliefs.situation.constants, beliefs.situation.domains[index]
     ends, nearest = domain.position(situation.tried(index)), domain.position(domain.around(current, 0, 0)[::2])
     found = beliefs.response().slice(index, np.append(ends, nearest), others)
-    end_is_worse, neighbour_is_worse = np.reshape(found.mean < -constants.beyond * Z95 * found.sd, (2, 2))
+    end_is_worse, neighbour_is_worse = np.reshape(found.mean < -constants.known_worse * found.sd, (2, 2))
     venture = np.clip(constants.growth * np.ptp(ends), constants.steps[0], constants.venture) * ~end_is_worse
     room = ((ends - others[index]) * [-1, 1]).clip(0) + venture
     steps = np.minimum(constants.steps, room[:, None])

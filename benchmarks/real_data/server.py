@@ -24,8 +24,8 @@ class Program:
     def get(self, path, **params):
         return checked(self.http.get(f"{self.path}/{path}", params=params))
 
-    def post(self, path):
-        return checked(self.http.post(f"{self.path}/{path}"))
+    def post(self, path, body=None):
+        return checked(self.http.post(f"{self.path}/{path}", json=body))
 
     def offer(self, frame, to, **params):
         """The response, whether or not the rows were taken."""

@@ -28,7 +28,9 @@ def with_effects(rows, stations):
 
 def main(path):
     with serving("2000-12-31") as http:
-        program = Program(http, "shop", [f"p{n}" for n in range(10)], metrics=[{"name": "revenue", "weight": 1}])
+        program = Program(
+            http, "shop", [f"p{n}" for n in range(10)], metrics=[{"name": "revenue", "weight": 1}], holdback=0
+        )
         set_clock(http, "2001-02-01")
         program.send(with_effects(purchases(path), program.get("stations")["stations"]))
         for alert in program.get("alerts")["alerts"]:

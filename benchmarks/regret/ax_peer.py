@@ -36,7 +36,9 @@ def play_ax(world: World, *, arms: int, reach: float, follows: bool, drops: bool
     names = [f"p{i}" for i in range(len(year.start))]
 
     def space(box):
-        return SearchSpace([RangeParameter(n, ParameterType.FLOAT, *ends) for n, ends in zip(names, box.tolist(), strict=True)])
+        return SearchSpace(
+            [RangeParameter(n, ParameterType.FLOAT, *ends) for n, ends in zip(names, box.tolist(), strict=True)]
+        )
 
     whole, tried = year.box(1 if follows else reach), []
     goal = OptimizationConfig(objective=Objective(metric=Metric("gain"), minimize=False))

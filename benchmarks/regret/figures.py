@@ -1,13 +1,13 @@
-"""Means and ratios with standard errors, as Markdown. A product is the unit of replication."""
+"""Means and ratios with standard errors, as Markdown. A world's year is the unit of replication."""
 
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 
-def mean(values: Sequence[float], digits: int = 3) -> str:
+def mean(values: Sequence[float], digits: int = 3, *, signed: bool = False) -> str:
     error = f" ± {np.std(values, ddof=1) / np.sqrt(len(values)):.{digits}f}" if len(values) > 1 else ""
-    return f"{np.mean(values):.{digits}f}{error}"
+    return f"{np.mean(values):{'+' * signed}.{digits}f}{error}"
 
 
 def ratio(above: Sequence[float], below: Sequence[float], *, percent: bool = False) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.regret.products import make_product
+from benchmarks.regret.products import FAMILIES, make_product
 from benchmarks.regret.surfaces import SCENARIOS, Surface
 from benchmarks.regret.world import World, Year
 
@@ -38,7 +38,7 @@ class Setting(NamedTuple):
 
 @cache
 def world_of(case: Case) -> World:
-    return Surface(case.family, case.noise, case.seed) if case.family in SCENARIOS else make_product(*case)
+    return make_product(*case) if case.family in FAMILIES else Surface(case.family, case.noise, case.seed)
 
 
 def real_cases(seeds: Iterable[int], noise: float = 0.05) -> list[Case]:

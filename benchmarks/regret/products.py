@@ -17,7 +17,6 @@ from analysis.space import Space
 from benchmarks.regret.curves import PEAKED, Curve, draw_curve, draw_space
 from benchmarks.regret.world import MONTHS, World
 
-SIZES = (3, 10, 30, 100)
 FIRST_TUNING_SEED = 1000
 GUARDRAIL_LIMIT = 0.5
 """Going all the way to the best values costs the guardrail 1."""
@@ -107,6 +106,11 @@ class Product(World):
         roots = self.roots(served, month)
         span = roots[:, 2] - roots[:, 0]
         return self.coupling * np.outer(span, span) / 2
+
+    def shares(self, before: Floats, after: Floats, month: int) -> Floats:
+        """[P]: each move's part of the joint gain. Two moves split their interaction evenly."""
+        old, new = self.roots(before, month), self.roots(after, month)
+        return (old - new) * (self.coupling @ (old + new))
 
     def harm(self, values: Floats) -> Floats:
         """Each parameter's part of the guardrail's rise since the start."""

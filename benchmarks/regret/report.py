@@ -1,205 +1,165 @@
-"""Plays the two policies and SPSA, adds the peers' kept years, and makes the tables of docs/regret.md."""
+"""The tables of docs/regret.md: the policies' years, played now, beside the peers' kept ones."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from analysis.policy import POLICIES
 from benchmarks.regret import kept
 from benchmarks.regret.figures import mean, ratio, table
-from benchmarks.regret.kept import Case, Setting
-from benchmarks.regret.products import FAMILIES, FIRST_TUNING_SEED, GUARDRAIL_LIMIT, MONTHS, make_product
-from benchmarks.regret.spsa import play_tuned_spsa
-from benchmarks.regret.stations import StationYear, Year, play
+from benchmarks.regret.kept import Case, Setting, real_cases, world_of
+from benchmarks.regret.products import FAMILIES, FIRST_TUNING_SEED
+from benchmarks.regret.spsa import best_spsa
+from benchmarks.regret.stations import DEFAULT, MONTHLY_SUMMARIES, Outline, Setup, play
+from benchmarks.regret.surfaces import DRIFTING, REPORT_TASKS, STARTS_APART, TUNING_TASKS
+from benchmarks.regret.world import Year
 
-Cell = tuple[str, int, float]
-"""Family, parameters and noise."""
-
-# How many products each cell gets. Together they take about five CPU minutes.
-BY_SIZE = {("mixed", 3, 0.05): 12, ("mixed", 10, 0.05): 16, ("mixed", 30, 0.05): 16, ("mixed", 100, 0.05): 2}
-BY_NOISE = {("mixed", 10, 0.015): 6, ("mixed", 10, 0.15): 6}
-SCATTERED = {("scattered", 10, 0.05): 16, ("scattered", 30, 0.05): 6}
-BY_FAMILY = {(family, 10, 0.05): 4 for family in FAMILIES if family not in ("mixed", "scattered")}
-BY_FAMILY |= {("drift", 10, 0.05): 12, ("wander", 10, 0.05): 12}
-CELLS = BY_SIZE | SCATTERED | BY_NOISE | BY_FAMILY
-MEASURES = ("final", "lived")
-COLUMNS = (
-    *("Method", "Products", "Final", "Lived", "Worst month", "Harmful moves"),
-    *("Final ÷ adaptive's", "Lived ÷ adaptive's"),
-)
-PEER_NAMES = {
-    "ax": "Ax, {} arms, reach {:g}",
-    "tpe": "Optuna TPE, {} arms, reach {:g}",
-    "cmaes": "Optuna CMA-ES, {} arms, sigma {:g}",
+OURS = {
+    "`adaptive`, monthly reviews": ("adaptive", DEFAULT),
+    "`adaptive`, with early reviews": ("adaptive", Setup(early_review=True)),
+    "`adaptive`, daily summaries": ("adaptive", Setup(pairs=False)),
+    "`adaptive`, monthly summaries": ("adaptive", MONTHLY_SUMMARIES),
+    "`simple`": ("simple", DEFAULT),
 }
+PEER_NAMES = {"ax": "Ax", "tpe": "Optuna TPE", "cmaes": "Optuna CMA-ES"}
 
-product = cache(make_product)
+
+def own_year(case: Case, policy: str = "adaptive", setup: Setup = DEFAULT) -> Outline:
+    return _played(case, policy, setup)
 
 
 @cache
-def own_year(policy: str, case: Case) -> StationYear:
-    return play(product(*case), POLICIES[policy])
-
-
-class Entry(NamedTuple):
-    """One method's years in one cell."""
-
-    method: str
-    years: dict[Case, Year]
-
-    def paired(self, measure: str) -> tuple[list[float], list[float]]:
-        """Its regrets, and adaptive's on the same products."""
-        ours = [getattr(own_year("adaptive", case), measure) for case in self.years]
-        return [getattr(year, measure) for year in self.years.values()], ours
-
-    def row(self) -> list[object]:
-        years, harmful = self.years.values(), "–"
-        if self.method in POLICIES:
-            harms = [sum(move.gain < 0 for move in year.moves) for year in years]
-            harmful = ratio(harms, [len(year.moves) for year in years], percent=True)
-        regrets = [mean([getattr(year, measure) for year in years]) for measure in (*MEASURES, "worst")]
-        ratios = ["" if self.method == "adaptive" else ratio(*self.paired(measure)) for measure in MEASURES]
-        return [self.method, len(years), *regrets, harmful, *ratios]
+def _played(case: Case, policy: str, setup: Setup) -> Outline:
+    return Outline.of(play(world_of(case), POLICIES[policy], setup), world_of(case))
 
 
 class Report:
-    def __init__(self, times: int = 1) -> None:
-        self.kept, self.stale = kept.load()
-        self.cases = {cell: [Case(*cell, seed) for seed in range(n * times)] for cell, n in CELLS.items()}
-        self.entries = {cell: self.play(cell) for cell in CELLS}
+    """On the report tasks and seeds, or else on those for tuning."""
 
-    def play(self, cell: Cell) -> list[Entry]:
-        cases = self.cases[cell]
-        entries = [Entry(name, {case: own_year(name, case) for case in cases}) for name in sorted(POLICIES)]
-        if cell[0] in (
-            "guardrail",
-            "nothing",
-        ):  # peers get no guardrail, and where nothing matters all score 0
-            return entries
-        entries.append(Entry("SPSA", {case: play_tuned_spsa(product(*case)) for case in cases}))
-        return entries + [entry for peer in PEER_NAMES for entry in best_of(self.settings(peer, cell))]
+    def __init__(self, *, tuning: bool = False) -> None:
+        self.tasks, self.first_seed = (TUNING_TASKS, FIRST_TUNING_SEED) if tuning else (REPORT_TASKS, 0)
 
-    def settings(self, peer: str, cell: Cell) -> list[Entry]:
-        entries = []
-        for setting in sorted(self.kept):
-            runs = {
-                case: answers
-                for case, answers in self.kept[setting].items()
-                if case[:3] == cell and case.seed < FIRST_TUNING_SEED
-            }
-            if setting.peer == peer and runs:
-                entries.append(with_best_answer(setting, runs))
-        return entries
+    def real(self, starts: int) -> list[Case]:
+        return real_cases(task + STARTS_APART * start for start in range(starts) for task in self.tasks)
 
-    def against_ax(self) -> str:
-        rows = [[*cell[:2], *entry.row()] for cell in CELLS for entry in self.settings("ax", cell)]
-        return table(["Family", "Parameters", *COLUMNS[:5], *COLUMNS[6:]], [row[:7] + row[8:] for row in rows])
+    def simulated(self, family: str, count: int, size: int = 10, noise: float = 0.05) -> list[Case]:
+        return [Case(family, size, noise, self.first_seed + seed) for seed in range(count)]
 
-    def grouped(self, title: str, cells: dict[Cell, int], part: int) -> str:
-        rows = [[cell[part], *entry.row()] for cell in cells for entry in self.entries[cell]]
-        return table([title, *COLUMNS], rows)
-
-    def parts(self) -> str:
+    def peers(self) -> str:
+        cases, (years, stale) = self.real(1), kept.load()
+        methods = {name: {case: own_year(case, *how) for case in cases} for name, how in OURS.items()}
+        for setting, runs in sorted(years.items()):
+            if runs := {case: answers for case, answers in runs.items() if case in cases}:
+                methods[_name(setting)] = _with_best_answer(runs)
+        methods["SPSA"] = dict(zip(cases, best_spsa([world_of(case) for case in cases]), strict=True))
         rows = []
-        for cell in BY_SIZE | SCATTERED:
-            parts = []
-            for case, year in self.entries[cell][0].years.items():
-                production = sum(product(*case).regret(year.served[month, :, 1], month) for month in range(1, MONTHS))
-                parts.append(np.array([year.months[0], production, year.months[1:].sum() - production]) / MONTHS)
-            rows.append([*cell[:2], len(parts), *map(mean, np.transpose(parts))])
-        return table(["Family", "Parameters", "Products", "First month", "Later production", "Later exploring"], rows)
+        for name, runs in methods.items():
+            pairs = [
+                [(getattr(year, m), getattr(own_year(case), m)) for case, year in runs.items()]
+                for m in ("lived", "final")
+            ]
+            theirs, ours = np.transpose(pairs, (2, 0, 1))
+            rows.append([name, len(runs), *map(mean, theirs), *map(ratio, theirs, ours)])
+        warning = f"**{stale} kept years are left out because their worlds changed.**\n\n" * bool(stale)
+        return warning + table(["Method", "Years", "Lived", "Final", "Lived ÷ ours", "Final ÷ ours"], rows)
 
-    def losses(self) -> str:
+    def production(self) -> str:
+        years = [own_year(case) for case in self.real(4)]
+        worst = np.array([year.production.max() for year in years])
+        regrets = (mean([getattr(year, measure) for year in years]) for measure in ("lived", "final"))
+        row = [len(years), *regrets, f"{np.mean(worst <= 1.25):.0%}", f"{worst.max():.2f}"]
+        return table(["Years", "Lived", "Final", "Production stays within 1.25", "Its worst"], [row])
+
+    def returns(self) -> str:
+        groups = {
+            "Real surfaces": (self.real(4), DEFAULT),
+            "Real surfaces, drifting": (
+                [case._replace(family=DRIFTING + case.family) for case in self.real(2)],
+                DEFAULT,
+            ),
+            "Real surfaces, no holdback": (self.real(1), Setup(holdback=0)),
+            "`mixed`": (self.simulated("mixed", 16), DEFAULT),
+            "`drift` and `wander`": (self.simulated("drift", 12) + self.simulated("wander", 12), DEFAULT),
+            "`nothing`": (self.simulated("nothing", 40), DEFAULT),
+        }
         rows = []
-        for cell, entries in self.entries.items():
-            rivals = {entry.method: entry for entry in entries + self.settings("ax", cell)}
-            for entry in rivals.values():
-                for measure in MEASURES:
-                    theirs, ours = entry.paired(measure)
-                    if np.mean(theirs) < np.mean(ours):
-                        lead = mean(np.subtract(ours, theirs))
-                        rows.append([*cell, entry.method, measure, len(ours), f"{np.mean(ours):.3f}", lead])
-        simple = sorted({row[0] for row in rows if row[3:5] == ["simple", "lived"]})
-        header = [
-            "Family",
-            "Parameters",
-            "Noise",
-            "Ahead",
-            "On",
-            "Products",
-            "Adaptive's regret",
-            "Behind by",
-        ]
-        return f"Families on which `simple` has lower lived regret: {', '.join(simple) or 'none'}.\n\n" + table(
-            header, rows
+        for name, (cases, setup) in groups.items():
+            row = [name, len(cases)]
+            for review in (0, -1):
+                claim, lower, upper, truth = np.array([own_year(case, setup=setup).returns[review] for case in cases]).T
+                row += [ratio(claim, truth), f"{np.mean((lower <= truth) & (truth <= upper)):.0%}"]
+            rows.append([*row, f"{np.mean(lower > 0):.0%}"])
+        header = ["First review: claimed ÷ true", "Interval holds", "A year: claimed ÷ true", "Interval holds"]
+        return table(["Worlds", "Years", *header, "Claims a return"], rows)
+
+    def families(self) -> str:
+        groups = {f"`{name}`": self.simulated(name, 6) for name in FAMILIES if name not in ("nothing", "guardrail")}
+        groups |= {
+            f"`{name}`": self.simulated(name, count) for name, count in (("mixed", 16), ("drift", 12), ("wander", 12))
+        }
+        groups |= {
+            f"`mixed`, {size} parameters": self.simulated("mixed", count, size)
+            for size, count in ((3, 12), (30, 6), (100, 2))
+        }
+        groups |= {f"`mixed`, noise {noise}": self.simulated("mixed", 6, noise=noise) for noise in (0.015, 0.15)}
+        rows = []
+        for name, cases in groups.items():
+            runs = ([own_year(case, setup=setup) for case in cases] for setup in (DEFAULT, MONTHLY_SUMMARIES))
+            cells = [mean([getattr(year, m) for year in years]) for years in runs for m in ("lived", "final")]
+            rows.append([name, len(cases), *cells, mean([own_year(case, "simple").lived for case in cases])])
+        return table(
+            ["Family", "Years", "Lived", "Final", "Monthly summaries: lived", "Final", "`simple`: lived"], rows
         )
 
-    def calibration(self) -> str:
-        years = [year for entries in self.entries.values() for year in entries[0].years.values()]
-        rows = []
-        for low, high in [(0, 0.6), (0.6, 0.75), (0.75, 0.85), (0.85, 0.92), (0.92, 0.98), (0.98, 1)]:
-            bins = [[move for move in year.moves if low < move.probability <= high] for year in years]
-            counts = [len(moves) for moves in bins]
-            claimed = [sum(move.probability for move in moves) for moves in bins]
-            gains = [sum(move.gain > 0 for move in moves) for moves in bins]
-            shares = [ratio(sums, counts, percent=True) for sums in (claimed, gains)]
-            rows.append([f"{low:.0%} to {high:.0%}", sum(counts), *shares])
-        return table(["Probability of a gain", "Moves", "Claimed", "Real gains"], rows)
-
-    def hard_cases(self) -> str:
-        def travel(case, year):
-            before, after = (product(*case).positions(year.served[month, :, 1]) for month in (0, -1))
-            return abs(after - before).mean()
-
-        checks = [
-            ("guardrail", "Ends past the limit", lambda _, year: year.guardrail > GUARDRAIL_LIMIT),
+    def rules(self) -> str:
+        """What each rule buys: the change in regret without it, on the same worlds and noise."""
+        real, rows = self.real(1), []
+        drifting, flat = self.simulated("drift", 12), self.simulated("flat", 6)
+        without = [
+            ("Pulling in", "real", real, DEFAULT, {"pull_in": False}),
+            ("Pair readings", "real", real, DEFAULT, {"pairs": False}),
+            ("The holdback", "real", real, DEFAULT, {"holdback": 0}),
+            ("Interactions in the model", "real", real, DEFAULT, {"joint": 1}),
+            ("The concave trend", "real", real, DEFAULT, {"concavity": 0, "concavity_sd": 1e-6}),
+            ("Misfit", "real", real, DEFAULT, {"misfit": 0}),
+            ("Caution and a minimum gain", "real", real, DEFAULT, {"caution": 0, "minimum_gain": 0}),
+            ("A minimum chance of helping", "real", real, DEFAULT, {"chance": 0}),
+            ("A falling payback", "real", real, DEFAULT, {"payback_decay": 0}),
+            ("A limit on venturing", "real", real, DEFAULT, {"venture": 1, "growth": 100}),
+            ("Keeping off values known to be worse", "real", real, DEFAULT, {"known_worse": np.inf}),
+            ("The memory of pulls", "real", real, DEFAULT, {"pull_memory": 0}),
             (
-                "guardrail",
-                "Gain ÷ gain allowed",
-                lambda case, year: (1 - year.final) / product(*case).allowed_gain(),
+                "Noticing dips that fade",
+                "`mixed` with novelty",
+                self.simulated("mixed", 6),
+                Setup(novelty=3),
+                {"fades_after": 99},
             ),
-            ("duplicates", "Worst month minus the first", lambda _, year: year.worst - year.months[0]),
-            ("flat", "Gain found", lambda _, year: 1 - year.final),
-            ("nothing", "Share of the range travelled", travel),
+            ("Drift", "`drift`", drifting, DEFAULT, {"drifts": (0,)}),
+            ("The longest step", "`flat`", flat, DEFAULT, {"steps": DEFAULT.constants.steps[:-1]}),
         ]
-        rows = []
-        for family, name, check in checks:
-            cases = self.cases[family, 10, 0.05]
-            results = [[check(case, own_year(policy, case)) for case in cases] for policy in sorted(POLICIES)]
-            rows.append([family, name, len(cases), *(mean(values, 2) for values in results)])
-        return table(["Family", "Measure", "Products", *sorted(POLICIES)], rows)
+        for rule, worlds, cases, setup, changes in without:
+            own = changes.keys() <= {"pull_in", "pairs", "holdback"}
+            changed = (
+                replace(setup, **changes) if own else replace(setup, constants=replace(setup.constants, **changes))
+            )
+            pairs = [(own_year(case, setup=changed), own_year(case, setup=setup)) for case in cases]
+            losses = ([getattr(a, m) - getattr(b, m) for a, b in pairs] for m in ("lived", "final"))
+            rows.append([rule, f"{len(cases)} {worlds}", *(mean(one, signed=True) for one in losses)])
+        return table(["Without", "Years", "Lived regret", "Final regret"], rows)
 
-    def markdown(self) -> str:
-        sections = {
-            "Every Ax setting: noise 0.05": self.against_ax(),
-            "Where `adaptive` loses": self.losses(),
-            "The parts of `adaptive`'s lived regret: noise 0.05": self.parts(),
-            "By size: mixed products, noise 0.05": self.grouped("Parameters", BY_SIZE, 1),
-            "By size: scattered starts, noise 0.05": self.grouped("Parameters", SCATTERED, 1),
-            "By noise: mixed products, 10 parameters": self.grouped("Noise", BY_NOISE, 2),
-            "By family: 10 parameters, noise 0.05": self.grouped("Family", BY_FAMILY, 0),
-            "Hard cases": self.hard_cases(),
-            "Claimed and real gains: all of `adaptive`'s moves above": self.calibration(),
-        }
-        stale = f"**{self.stale} kept years are left out because their products changed.**\n\n"
-        return stale * bool(self.stale) + "\n\n".join(f"### {title}\n\n{body}" for title, body in sections.items())
+    def sections(self) -> dict[str, Callable[[], str]]:
+        return {one.__name__: one for one in (self.peers, self.production, self.returns, self.families, self.rules)}
 
 
-def with_best_answer(setting: Setting, runs: dict[Case, dict[str, Year]]) -> Entry:
+def _name(setting: Setting) -> str:
+    box = "" if setting.peer == "cmaes" else ", following" if setting.follows else ", fixed"
+    return f"{PEER_NAMES[setting.peer]}, {setting.arms} arms, ±{setting.reach:g}{box}{', dropping' * setting.drops}"
+
+
+def _with_best_answer(runs: dict[Case, dict[str, Year]]) -> dict[Case, Year]:
     """A peer has several ways to name its final values. It gets the one that did best on average."""
-    ways = next(iter(runs.values()))
-    way = min(ways, key=lambda way: sum(answers[way].final for answers in runs.values()))
-    name = PEER_NAMES[setting.peer].format(setting.arms, setting.reach)
-    return Entry(name, {case: answers[way] for case, answers in runs.items()})
-
-
-def best_of(entries: list[Entry]) -> list[Entry]:
-    """The settings with the lowest lived and the lowest final regret, against adaptive's on the same products."""
-    if not entries:
-        return []
-    winners = [
-        min(entries, key=lambda entry: np.divide(*np.sum(entry.paired(measure), axis=1)))
-        for measure in ("lived", "final")
-    ]
-    return list({entry.method: entry for entry in winners}.values())
+    way = min(next(iter(runs.values())), key=lambda way: sum(answers[way].final for answers in runs.values()))
+    return {case: answers[way] for case, answers in runs.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from analysis.arrays import Floats
 from analysis.contrasts import Estimates
 from analysis.policy import Evidence, Guardrail, Holdback, Pairs, Proposal, Situation, Station, first_steps, pull_in
-from analysis.policy.constants import Constants
+from analysis.policy.constants import DEFAULTS, Constants
 from analysis.space import Served
 from benchmarks.regret.products import GUARDRAIL_LIMIT, GUARDRAIL_NOISE
 from benchmarks.regret.world import BURN_IN_DAYS, LAG_DAYS, MONTHS, PERIOD_DAYS, World, Year
@@ -28,9 +28,10 @@ class Setup:
     """Unit rows show interactions, and bucket summaries do not."""
     novelty: float = 0.0
     """The dip, in gaps, on a side bucket's first day of each period, for a step of a fifth. It halves in two days."""
-    constants: Constants = Constants()
+    constants: Constants = DEFAULTS
 
 
+DEFAULT = Setup()
 MONTHLY_SUMMARIES = Setup(pull_in=False, pairs=False)
 
 
@@ -48,6 +49,27 @@ class Review:
 @dataclass(frozen=True)
 class StationYear(Year):
     reviews: list[Review]
+
+
+@dataclass(frozen=True)
+class Outline(Year):
+    """What the tables need of a year, without its bulky models."""
+
+    production: Floats
+    """[reviews]: the regret of the values that each chose."""
+    returns: Floats
+    """[2, 4] in gaps, after the first review and the last: the claim, the ends of its interval, and the truth."""
+
+    @classmethod
+    def of(cls, year: StationYear, world: World) -> "Outline":
+        production = [world.regret(one.values, one.day // PERIOD_DAYS) for one in year.reviews]
+        returns = []
+        for one in (year.reviews[0], year.reviews[-1]):
+            claim = one.proposal.beliefs.change(world.start.tolist(), one.values.tolist())
+            returns.append(
+                [claim.mean, claim.lower, claim.upper, world.true_return(one.values, one.day // PERIOD_DAYS)]
+            )
+        return cls(year.final, year.months, np.array(production), np.array(returns) / world.gap)
 
 
 class Traffic:
@@ -85,7 +107,7 @@ class Traffic:
             places = world.positions(served)
             levels[:, 0] -= world.gap * dip[:, None] * np.abs(places - places[:, 1:2]) / 0.2
         error = world.gap * np.outer(world.error(length * (1 - self.setup.holdback) / 3), self.noise)[..., None]
-        means = levels + error * np.einsum("pd,dpmb->pmb", counted, self.buckets[:until])
+        means = levels + error * np.einsum("pd,dpmb->pmb", counted * np.sqrt(length[:, None]), self.buckets[:until])
         scale = levels.mean(axis=2, keepdims=True)
 
         pooled = (served == served[:, 1:2])[:, None]
@@ -105,7 +127,9 @@ class Traffic:
 
         one, other = np.triu_indices(len(served), 1)
         varied = served[:, 0] != served[:, 2]
-        se = np.where((varied[one] & varied[other])[:, None], 1.5 * error, np.nan)  # four cells of a ninth: √(4 · 9) / 4
+        se = np.where(
+            (varied[one] & varied[other])[:, None], 1.5 * error, np.nan
+        )  # four cells of a ninth: √(4 · 9) / 4
         joint = se * self.rng.standard_normal(se.shape)  # drawn even when withheld
         joint[:, 0] -= world.gap * world.pair_regret(served, month)[one, other]
         if setup.pairs:
@@ -113,7 +137,7 @@ class Traffic:
             evidence = replace(evidence, pairs=pairs)
         if not setup.holdback:
             return evidence
-        base = np.append(1 + world.gap * (1 - world.regret(world.start, month)), np.ones(len(error) - 1))
+        base = np.append(world.level(world.start, month), np.ones(len(error) - 1))
         se = error / np.sqrt(setup.holdback) / base
         noise = self.held_back[first:until].sum(axis=0) / np.sqrt(until - first)
         return replace(evidence, holdback=Holdback(world.start, served, Estimates(level / base - 1 + se * noise, se)))
@@ -132,7 +156,9 @@ def first_situation(world: World, constants: Constants) -> Situation:
     )
 
 
-def play(world: World, policy: Callable[[Situation], Proposal], setup: Setup = Setup(), months: int = MONTHS) -> StationYear:
+def play(
+    world: World, policy: Callable[[Situation], Proposal], setup: Setup = DEFAULT, months: int = MONTHS
+) -> StationYear:
     """Approves every review on the day that it opens."""
     traffic, situation = Traffic(world, setup, months * PERIOD_DAYS), first_situation(world, setup.constants)
     lived, reviews = [], []
@@ -144,15 +170,15 @@ def play(world: World, policy: Callable[[Situation], Proposal], setup: Setup = S
         for day in [*range(began + BURN_IN_DAYS + FEWEST_DAYS, (due - FEWEST_DAYS + 1) * early), due]:
             older = [replace(one, age=one.age + day - began) for one in situation.history]
             latest = replace(traffic.period(served, began, day), pulled_from=pulled_from)
-            known = replace(_serving(situation, served), history=(*older, latest))
+            known = replace(serving(situation, served), history=(*older, latest))
             proposal = policy(known)
-            if day < due and proposal.gain.lower > 0:
+            if max(move.probability_of_gain or 0 for move in proposal.moves) >= setup.constants.clear_chance:
                 break
         by_day += [served] * (day - began - len(by_day))
         costs = {one.tobytes(): traffic.regret(one, began) for one in {id(one): one for one in by_day}.values()}
         lived += [costs[one.tobytes()] for one in by_day]
         reviews.append(Review(day, known, proposal))
-        situation = _serving(known, np.array([move.served for move in proposal.moves]))
+        situation = serving(known, np.array([move.served for move in proposal.moves]))
     by_month = np.reshape(lived[: months * PERIOD_DAYS], (months, -1)).mean(axis=1)
     return StationYear(float(world.regret(reviews[-1].values, months)), by_month, reviews)
 
@@ -173,6 +199,6 @@ def _burn_in(traffic: Traffic, situation: Situation, began: int) -> tuple[list[F
     return by_day, pulled_from
 
 
-def _serving(situation: Situation, served: Floats) -> Situation:
+def serving(situation: Situation, served: Floats) -> Situation:
     rows = zip(situation.stations, served.tolist(), strict=True)
     return replace(situation, stations=tuple(replace(one, served=Served(*row)) for one, row in rows))

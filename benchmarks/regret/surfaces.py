@@ -20,6 +20,8 @@ TUNING_TASKS, REPORT_TASKS = range(2, 17, 2), range(18, 33, 2)
 STARTS_APART = 100
 """A seed is a task's code, plus this much for each further start on the same task."""
 GUESSES = 5
+DRIFTING, DRIFT = "drifting-", 0.01
+"""A family with this prefix slides along each real-valued range, at speeds with this standard deviation a month."""
 
 
 @dataclass(frozen=True)
@@ -86,29 +88,38 @@ class Surface(World):
     gap = 0.02
 
     def __init__(self, family: str, noise: float, seed: int) -> None:
-        self.family, self.noise, self.seed, self.scenario = family, noise, seed, SCENARIOS[family]
+        self.name = family.removeprefix(DRIFTING)
+        self.family, self.noise, self.seed, self.scenario = family, noise, seed, SCENARIOS[self.name]
         self.spaces = list(self.scenario.spaces.values())
         start, self.task = divmod(seed, STARTS_APART)
         rng = np.random.default_rng([self.task, start])
         guesses = self.values(rng.uniform(0.1, 0.9, (GUESSES, len(self.spaces))))
         self.start = guesses[:, self._accuracy(guesses).argmax()]
         self._at_start, self._best = float(self._accuracy(self.start)), self._search(rng)
+        self._speeds = rng.normal(0, DRIFT, len(self.spaces)) * (family != self.name)
         self._cells = lru_cache(maxsize=4)(self._regret_by_cell)
 
     def regret(self, values: Floats, month: int = 0) -> Floats:
-        return (self._best - self._accuracy(values)) / (self._best - self._at_start)
+        return (self._best - self._accuracy(self._slid(values, month))) / (self._best - self._at_start)
 
     def bucket_regret(self, served: Floats, month: int = 0) -> Floats:
         members = CELLS[: len(served), None] == np.arange(3)[:, None]
-        return members @ self._cells(served.tobytes()) / members.sum(axis=2)
+        return members @ self._cells(served.tobytes(), month) / members.sum(axis=2)
 
     def pair_regret(self, served: Floats, month: int = 0) -> Floats:
         signs = CELLS[: len(served)] - 1
-        return signs * self._cells(served.tobytes()) @ signs.T / (signs.shape[1] * 4 / 9)
+        return signs * self._cells(served.tobytes(), month) @ signs.T / (signs.shape[1] * 4 / 9)
 
-    def _regret_by_cell(self, served: bytes) -> Floats:
+    def _regret_by_cell(self, served: bytes, month: int) -> Floats:
         values = np.frombuffer(served).reshape(-1, 3)
-        return self.regret(np.take_along_axis(values, CELLS[: len(values)], axis=1))
+        return self.regret(np.take_along_axis(values, CELLS[: len(values)], axis=1), month)
+
+    def _slid(self, values: Floats, month: int) -> Floats:
+        rows = []
+        for space, row, speed in zip(self.spaces, values, self._speeds, strict=True):
+            shift = speed * month * space.width * (not space.integer)
+            rows.append(np.clip(row * np.exp(shift) if space.log else row + shift, space.minimum, space.maximum))
+        return np.array(rows)
 
     def _accuracy(self, values: Floats) -> Floats:
         scenario, rows = self.scenario, np.atleast_2d(values.T)
@@ -116,7 +127,7 @@ class Surface(World):
             np.tile(fixed, (len(rows), 1)) for fixed in (scenario.before, scenario.after, (self.task, *scenario.codes))
         )
         inputs = {"x_cat": codes.astype(np.int32), "x_cont": np.hstack([before, rows, after]).astype(np.float32)}
-        return _model(self.family).run(None, inputs)[0][:, scenario.accuracy].astype(float).reshape(values.shape[1:])
+        return _model(self.name).run(None, inputs)[0][:, scenario.accuracy].astype(float).reshape(values.shape[1:])
 
     def _search(self, rng: np.random.Generator) -> float:
         """The best accuracy that a noiseless evolutionary search finds."""

@@ -59,6 +59,13 @@ class World(ABC):
     def pair_regret(self, served: Floats, month: int = 0) -> Floats:
         """[P, P]: (high·high − high·low − low·high + low·low) / 4. The diagonal has no meaning."""
 
+    def level(self, values: Floats, month: int = 0) -> Floats:
+        """The metric's mean, which is 1 for the starting values in the first month."""
+        return 1 + self.gap * (1 - self.regret(values, month))
+
+    def true_return(self, values: Floats, month: int) -> float:
+        return float(self.level(values, month) / self.level(self.start, month) - 1)
+
     def positions(self, values: Floats) -> Floats:
         return np.array([space.position(row) for space, row in zip(self.spaces, values, strict=True)])
 

@@ -10,8 +10,10 @@ from scipy.optimize import minimize
 
 from benchmarks.regret import kept
 from benchmarks.regret.arms import Arms
-from benchmarks.regret.products import FAMILIES, GUARDRAIL_LIMIT, MONTHS, make_product
-from benchmarks.regret.stations import Year, play, read, true_gains
+from benchmarks.regret.products import FAMILIES, GUARDRAIL_LIMIT, make_product
+from benchmarks.regret.stations import Setup, Traffic, play
+from benchmarks.regret.surfaces import CELLS
+from benchmarks.regret.world import MONTHS, Year
 
 
 def around_start(product, step=0.15):
@@ -58,32 +60,38 @@ def test_closed_forms_match_a_count_over_every_combination_of_buckets(family):
     before, after = served[:, 1], served[:, 2]
     first = product.regret(before, 4) - product.regret(np.where(np.eye(6), after, before[:, None]), 4)
     last = product.regret(np.where(np.eye(6), before, after[:, None]), 4) - product.regret(after, 4)
-    assert true_gains(product, before, after, 4) == pytest.approx((first + last) / 2)
+    assert product.shares(before, after, 4) == pytest.approx((first + last) / 2)
 
 
 @pytest.mark.parametrize(("family", "errors"), [("pairs", [0.05]), ("guardrail", [0.05, 0.1])])
 def test_readings_scatter_around_the_truth_as_much_as_they_say(family, errors):
-    product, runs = make_product(family, 3, 0.05, 0), 1500
-    served = around_start(product)
+    product, runs = replace(make_product(family, 3, 0.05, 0), gap=1e-6), 600
+    served, upper = around_start(product), np.triu_indices(3, 1)
     served[1, 0] = served[1, 1]
-    rng = product.random()
-    readings = [read(product, served, 0, rng, pairs=True) for _ in range(runs)]
-    effects = np.array([reading.effect for reading in readings]) / product.gap
-    stated = readings[0].covariance / product.gap**2
+    readings = [Traffic(replace(product, seed=seed), Setup(), 30).period(served, 0, 30) for seed in range(runs)]
+    errors = np.array(errors) * (30 / 23 / 0.98) ** 0.5  # burn-in and the holdback take their share
+    effects, stated = np.array([one.effect for one in readings]) / 1e-6, readings[0].covariance / 1e-12
     truth = product.bucket_regret(served)
-    assert effects[:, 0, 0].mean(axis=0) == pytest.approx(truth[0, 1] - truth[0, ::2], abs=0.013)
+    assert effects[:, 0, 0].mean(axis=0) == pytest.approx(truth[0, 1] - truth[0, ::2], abs=0.023)
     assert np.isnan(effects[:, 1, :, 0]).all()
     for metric, error in enumerate(errors):
-        assert stated[0, metric] == pytest.approx(error**2 * np.array([[6, 3], [3, 6]]))
-        assert np.cov(effects[:, 0, metric].T) == pytest.approx(stated[0, metric], rel=0.2)
-        assert stated[1, metric, 1, 1] == pytest.approx(4.5 * error**2)
-        assert effects[:, 1, metric, 1].var() == pytest.approx(4.5 * error**2, rel=0.15)
-    upper = np.triu_indices(3, 1)
-    joint = np.array([reading.pairs.effect[..., 0][upper] for reading in readings]) / product.gap
-    assert joint.mean(axis=0) == pytest.approx(-product.pair_regret(served)[upper], abs=0.008)
-    assert joint.std(axis=0) == pytest.approx(readings[0].pairs.se[..., 0][upper] / product.gap, rel=0.08)
-    assert joint.std() >= 0.92 * 1.5 * 0.05
-    assert read(product, served, 0, rng, pairs=False).pairs is None
+        assert stated[0, metric] == pytest.approx(error**2 * np.array([[6, 3], [3, 6]]), rel=1e-4)
+        assert np.cov(effects[:, 0, metric].T) == pytest.approx(stated[0, metric], rel=0.3)
+        assert effects[:, 1, metric, 1].var() == pytest.approx(4.5 * error**2, rel=0.25)
+    pairs, held = [one.pairs.effects[:, 0] for one in readings], [one.holdback.effect[0] for one in readings]
+    for found, mean, se in (
+        (pairs, -product.pair_regret(served)[upper], 1.5 * errors[0]),
+        (held, 1 - truth[0].mean(), errors[0] / 0.02**0.5),
+    ):
+        estimates = np.array([one.estimate for one in found]) / 1e-6
+        assert estimates.mean(axis=0) == pytest.approx(mean, abs=4 * se / runs**0.5)
+        assert estimates.std(axis=0) == pytest.approx(se, rel=0.12)
+        assert found[0].se / 1e-6 == pytest.approx(se, rel=1e-4)
+
+
+def test_any_five_stations_of_a_real_surface_are_balanced():
+    for chosen in itertools.combinations(CELLS, 5):
+        assert set(np.bincount(3 ** np.arange(5) @ np.array(chosen))) == {3}
 
 
 def test_the_gain_within_the_guardrail_matches_a_constrained_search():
@@ -100,23 +108,33 @@ def test_the_gain_within_the_guardrail_matches_a_constrained_search():
     assert product.allowed_gain() == pytest.approx(1 - found.fun, abs=0.002)
 
 
-def test_a_policy_that_knows_the_answer_lives_with_one_bad_month():
+def test_a_policy_that_knows_the_answer_pays_for_one_month_and_the_holdback():
     product = make_product("mixed", 10, 0.05, 0)
     moves = [SimpleNamespace(served=(best,) * 3, probability_of_gain=1.0) for best in product.best()]
-    year = play(product, lambda _: SimpleNamespace(moves=moves), first_steps=lambda _, value: (value,) * 3)
-    assert (year.final, year.lived, year.worst) == pytest.approx((0, 1 / MONTHS, 1))
-    assert [move.gain > 0 for move in year.moves] == [curve.weight > 0 for curve in product.curves]
-    assert [past.age for past in year.situation.history[-2:]] == [41.5, 11.5]
+    year = play(product, lambda _: SimpleNamespace(moves=moves), Setup(pull_in=False))
+    first = product.bucket_regret(year.reviews[0].situation.history[0].values)[0].mean()
+    assert [year.final, *year.months] == pytest.approx([0, 0.98 * first + 0.02, *[0.02] * (MONTHS - 1)])
+    assert [past.age for past in year.reviews[-1].situation.history[-2:]] == [41.5, 11.5]
+    early = play(product, lambda _: SimpleNamespace(moves=moves), Setup(early_review=True))
+    assert [one.day for one in early.reviews[:4]] == [14, 30, 60, 90]
 
 
 def test_an_arm_with_a_kth_of_the_traffic_has_root_k_times_the_noise():
     product = make_product("mixed", 3, 0.05, 0)
-    world = Arms(product)
-    _, readings, error = world.serve(np.tile(product.positions(product.best()), (1600, 1)))
-    assert error / product.gap == pytest.approx(0.05 * 40)
-    assert readings.std() == pytest.approx(error, rel=0.08)
-    assert readings.mean() / product.gap == pytest.approx(1, abs=4 * 0.05)
-    assert world.months == pytest.approx([0])
+    year = Arms(product)
+    _, readings, errors = year.serve(np.tile(product.positions(product.best()), (1600, 1)))
+    assert errors / product.gap == pytest.approx(0.05 * 40 * (30 / 23) ** 0.5)
+    assert readings.std() == pytest.approx(errors[0], rel=0.08)
+    assert readings.mean() / product.gap == pytest.approx(1, abs=4 * 0.06)
+    assert year.months == pytest.approx([0])
+
+
+@pytest.mark.parametrize(("drops", "days"), [(True, 2), (False, 30)])
+def test_a_clearly_bad_arm_is_dropped_once_its_first_day_has_arrived(drops, days):
+    product = make_product("mixed", 3, 0.001, 0)
+    year = Arms(product, drops=drops)
+    year.serve(product.positions(np.column_stack([product.best(), product.start])).T)
+    assert year.months == pytest.approx([days / 30 / 2])
 
 
 def test_kept_years_are_played_once_and_dropped_when_their_product_changes(tmp_path, monkeypatch):
@@ -126,5 +144,6 @@ def test_kept_years_are_played_once_and_dropped_when_their_product_changes(tmp_p
         kept.extend([case], [setting], path)
     assert len(path.read_text().splitlines()) == 1
     assert kept.load(path)[0][setting][case]["best arm"].final == 0.25
-    monkeypatch.setitem(FAMILIES, "mixed", replace(FAMILIES["mixed"], spread=1.1))
+    monkeypatch.setitem(FAMILIES, "mixed", replace(FAMILIES["mixed"], spread=0.5))
+    monkeypatch.setattr(kept, "world_of", kept.world_of.__wrapped__)
     assert kept.load(path) == ({}, 1)

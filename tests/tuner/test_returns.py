@@ -8,7 +8,8 @@ import pytest
 
 from allocation import bulk
 from allocation.hashing import BUCKETS, holdback_slots
-from benchmarks.station_returns import Product, in_service
+from benchmarks.regret.products import make_product
+from benchmarks.regret.service import play_service
 from tests.service import START, TOKEN, days, summaries, unit_ids
 from tests.tuner.test_cli import client, tuner  # noqa: F401
 from tests.tuner.test_pages import Browser
@@ -162,11 +163,11 @@ def test_steady_gains_that_stop_are_diminishing(service, weight):
 
 
 def test_the_correction_takes_back_most_of_what_noise_earned(service):
-    product = Product.draw("zero", 0, 40)
-    truth, estimate, lower, upper, naive = in_service(service.http, "feed", product, 3, "simple", START)
-    assert lower <= truth <= upper
-    assert abs(estimate) < naive / 3
-    assert "no detectable return" in service.get("returns")["summary"]
+    _, returns = play_service(service.http, make_product("nothing", 40, 0.05, 0), START, 3, policy="simple")
+    found = returns[-1]
+    assert found["interval"][0] <= 0 <= found["interval"][1]
+    assert abs(found["estimate"]) < found["naive"] / 3
+    assert "no detectable return" in found["summary"]
 
 
 def test_side_by_side_shows_only_what_the_token_may_read(service):

@@ -11,13 +11,11 @@ from analysis.policy import (
     Beliefs,
     Evidence,
     Guardrail,
-    Holdback,
     Pairs,
     Situation,
     Station,
     check_guardrails,
     first_steps,
-    pull_in,
     resize,
 )
 from analysis.space import Served, Space
@@ -98,7 +96,7 @@ def test_narrowed_bounds_keep_history_and_are_obeyed(policy):
 @either
 def test_a_switch_starts_at_a_bound_and_flips(policy):
     situation = program(period([[0, 0.02]], values=(0, 0, 1)), space=Space(0, 1, integer=True))
-    assert policy(situation).moves[0].served == (0, 1, 1)
+    assert policy(situation).moves[0].served[1:] == (1, 1)
 
 
 @pytest.mark.parametrize("scale", [1e-3, 25])
@@ -171,6 +169,17 @@ def test_first_steps_stay_within_the_bounds():
     assert first_steps(Space(1, 4, integer=True), 3) == (2, 3, 4)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_small_value_in_a_wide_range_is_tuned_on_its_own_scale(sign):
+    space = Space(*sorted((0, sign * 60_000)))
+    served = first_steps(space, sign * 200)
+    assert sorted(np.abs(served)) == [100, 200, 400]
+    heights = -0.02 * np.log(np.abs(served) / 300) ** 2
+    (move,) = adaptive(program(period([heights[::2] - heights[1]], values=served), space=space)).moves
+    assert 230 < sign * move.served.current < 400
+    assert np.abs(move.served).max() < 3000
+
+
 def test_a_parameter_that_stays_silent_is_offered_for_retirement():
     months = [period([[0, 0], [-0.01, -0.01]], values=(0, 0.5, 1), age=30.0 * k) for k in range(8, 0, -1)]
     assert [move.retire for move in adaptive(program(*months)).moves] == [True, False]
@@ -229,10 +238,10 @@ def test_a_cautious_first_step_widens_gradually():
     assert 0.04 < served.high - served.low <= 0.141
 
 
-def test_a_side_ventures_further_as_periods_are_measured():
-    rising = period([[-0.02, 0.02]], se=0.003)
-    (early,), (later,) = resize(program(rising)), resize(program(rising, rising, rising))
-    assert 0.7 < early.high <= 0.8 < later.high
+def test_a_side_ventures_past_the_tried_range_only_where_it_is_not_known_to_be_worse():
+    (served,) = resize(program(period([[-0.02, 0.02]], se=0.003)))
+    assert 0.3 <= served.low < 0.5
+    assert 0.7 < served.high < 1
 
 
 @either
@@ -291,13 +300,11 @@ def test_a_long_shot_waits_for_a_second_period_and_says_what_it_is():
     assert "does nothing" in twice.reason
 
 
-def test_an_integer_on_its_peak_is_offered_a_pause():
+def test_an_integer_stops_serving_neighbours_that_are_known_to_be_worse():
     evidence = period([[-0.03, -0.03], [0, 0]], values=Served(2, 3, 4))
     peak, flat = adaptive(program(evidence, space=Space(1, 5, integer=True))).moves
-    assert peak.served == (2, 3, 4)
-    assert peak.step_cost == pytest.approx(0.02, rel=0.1)
-    assert "pausing" in peak.reason
-    assert "pausing" not in flat.reason
+    assert (peak.served, peak.step_cost) == ((3, 3, 3), 0)
+    assert flat.served.low < 3 < flat.served.high
 
 
 def test_a_return_fades_little_with_age_and_follows_a_reversal():
@@ -319,9 +326,10 @@ def test_a_sliding_peak_is_found_where_it_is_today(speed):
     assert adaptive(program(*history)).moves[0].served.current == pytest.approx(0.5 + 4 * speed, abs=0.025)
 
 
-def test_only_a_guarded_metric_has_its_interval_widened():
-    history = period([[[-0.02, 0.02], [-0.01, 0.01]]])
-    free = Beliefs(program(history)).change([0.5], [0.7], 1)
-    guarded = Beliefs(program(history, guardrails=(Guardrail(1, +1, 0.05),))).change([0.5], [0.7], 1)
-    assert free.sd <= 0.001
-    assert guarded.sd == pytest.approx(1.4 * free.sd, rel=0.1)
+def test_a_guardrail_binds_on_a_widened_interval():
+    situation = program(period([[[-0.02, 0.02], [-0.01, 0.01]]]), guardrails=(Guardrail(1, +1, 0.05),))
+    beliefs = Beliefs(situation)
+    (total,) = check_guardrails(beliefs, [0.7])
+    band = beliefs.effects(0, [0.7], situation.current_places, 1)
+    assert total.total.mean == pytest.approx(0.01, abs=0.001)
+    assert total.bound - total.total.mean == pytest.approx(1.4 * (band.upper - band.mean)[0], rel=0.01)

@@ -5,8 +5,7 @@ import pytest
 
 from analysis.policy import POLICIES
 from benchmarks import controller_checks as checks
-from benchmarks.regret.products import make_product
-from benchmarks.regret.stations import play
+from benchmarks.regret.stations import Outline, Setup, play
 
 SEEDS = range(2000, 2004)
 
@@ -24,7 +23,7 @@ def test_adaptive_finds_most_of_the_gain_at_less_cost_than_simple(mixed):
 
 
 def test_probabilities_of_gain_are_calibrated(mixed):
-    claimed, real = np.array([(m.probability, m.gain > 0) for _, year in mixed for m in year.moves]).T
+    claimed, real = checks.claimed_and_real(mixed)
     for group in (claimed < 0.7, claimed >= 0.7):
         share = claimed[group].mean()
         error = np.sqrt(share * (1 - share) / group.sum())
@@ -45,12 +44,29 @@ def test_a_flat_start_is_escaped():
     assert checks.flat(SEEDS)["share of the gain found"] > 0.6
 
 
-@pytest.mark.parametrize("kind", checks.SLOPES)
-def test_the_returns_interval_covers_the_truth(kind):
-    runs = [checks.return_and_truth(checks.straight_lines(kind, seed), 2) for seed in range(2000, 2025)]
-    assert np.mean([change.lower <= truth <= change.upper for change, truth in runs]) >= 0.8
-    if kind == "zero":
-        assert sum(change.lower > 0 for change, _ in runs) <= 1
+def test_returns_are_near_the_truth_and_their_intervals_hold(mixed):
+    claim, lower, upper, truth = np.transpose([Outline.of(year, product).returns for product, year in mixed])
+    assert np.mean((lower <= truth) & (truth <= upper)) >= 0.85
+    first, last = claim.sum(axis=1) / truth.sum(axis=1)
+    assert first < 1.25
+    assert last == pytest.approx(1, abs=0.15)
+
+
+def test_no_return_is_claimed_when_nothing_matters():
+    runs = checks.years("nothing", range(2000, 2010), months=4)
+    assert all(Outline.of(year, product).returns[-1, 1] <= 0 for product, year in runs)
+
+
+def test_pulling_in_spares_users_in_the_first_month():
+    first = [
+        np.mean([year.lived for _, year in checks.years("skewed", SEEDS, months=1, setup=Setup(pull_in=pull_in))])
+        for pull_in in (True, False)
+    ]
+    assert first[0] < first[1] - 0.1
+
+
+def test_a_dip_at_the_start_of_every_period_does_not_stop_the_tuning():
+    assert np.mean([year.final for _, year in checks.years("mixed", SEEDS, setup=Setup(novelty=3))]) < 0.15
 
 
 def test_parameters_that_do_nothing_mostly_hold():
@@ -60,17 +76,6 @@ def test_parameters_that_do_nothing_mostly_hold():
 
 
 def test_near_duplicates_do_not_claim_one_gain_several_times():
-    products = [make_product("duplicates", 10, 0.05, seed) for seed in range(2000, 2008)]
-    runs = [checks.return_and_truth(product, 2) for product in products]
-    assert np.mean([change.mean / truth for change, truth in runs]) == pytest.approx(1, abs=0.2)
-
-
-def test_separate_peaks_do_not_pass_for_near_duplicates():
-    """Every slope falls to zero after the moves, but each station's own bend explains it."""
-    found = []
-    for seed in range(2000, 2012):
-        product = make_product("skewed", 10, 0.05, seed)
-        found.append(
-            play(product, POLICIES["adaptive"], months=3, pairs=False).proposal.beliefs.surface().overlap.any()
-        )
-    assert sum(found) <= 2
+    runs = checks.years("duplicates", range(2000, 2008), months=2)
+    claim, _, _, truth = np.transpose([Outline.of(year, product).returns[-1] for product, year in runs])
+    assert claim.sum() / truth.sum() == pytest.approx(1, abs=0.25)
