@@ -81,7 +81,8 @@ def pause(
 ) -> None:
     """Serve one value to everybody, at once."""
     paused = connect().pause(program, name, value)
-    return output.as_json(paused) if json else output.say(f"{name} is paused: everybody gets {paused.value}.")
+    said = f"{name} is paused: everybody gets {paused.value}. {paused.cancelled or ''}".strip()
+    return output.as_json(paused) if json else output.say(said)
 
 
 @parameters.command()

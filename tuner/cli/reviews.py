@@ -153,6 +153,8 @@ def _print_review(program: str, review: "Review", *, brief: bool) -> None:
     output.say()
     if review.status == "approved":
         output.say(f"Served from {review.starts_on}." if review.starts_on else "The period keeps running.", "green")
+        for cancelled in filter(None, (move.cancelled for move in review.moves)):
+            output.say(cancelled, "yellow")
     elif review.status == "pending" and review.outdated:
         output.say(f"Out of date: {review.outdated}. Open a new one: tuner reviews open {program}", "yellow")
     elif review.status == "pending":

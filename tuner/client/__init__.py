@@ -82,9 +82,9 @@ class Client(Erasure, Reducing, LongRun, Webhooks, Forecasts, ABTests, Judging, 
     def set_parameter(self, program: str, name: str, *, tomorrow: bool = False, **fields: Any) -> setup.Parameter:
         return self.call(setup.Parameter, "PATCH", path_of(program, "parameters", name), fields, when=_when(tomorrow))
 
-    def pause(self, program: str, name: str, value: float | None = None) -> setup.Parameter:
+    def pause(self, program: str, name: str, value: float | None = None) -> setup.Paused:
         """Serve one value to everybody, at once."""
-        return self.call(setup.Parameter, "POST", path_of(program, "parameters", name, "pause"), {"value": value})
+        return self.call(setup.Paused, "POST", path_of(program, "parameters", name, "pause"), {"value": value})
 
     def resume(self, program: str, name: str, *, tomorrow: bool = False) -> setup.Parameter:
         return self.call(setup.Parameter, "POST", path_of(program, "parameters", name, "resume"), when=_when(tomorrow))

@@ -56,6 +56,13 @@ def change_parameter(
     return edit.program.parameter(parameter)
 
 
+def pause(home: Home, name: str, parameter: str, actor: str, value: float | None) -> api.Paused:
+    with editing(home, name, actor) as edit:
+        cancelled = parameters.pause(edit, parameter, value)
+        parameters.take_effect(edit, "next_approval")
+    return api.Paused(**dict(edit.program.parameter(parameter)), cancelled=cancelled)
+
+
 def apply(
     home: Home,
     wanted: api.ProgramFile,

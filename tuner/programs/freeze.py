@@ -2,8 +2,6 @@
 
 from datetime import date
 
-from sqlmodel import select
-
 from tuner.errors import InvalidInput
 from tuner.programs import pulls
 from tuner.programs.configure import describe
@@ -11,7 +9,6 @@ from tuner.programs.periods import next_opening
 from tuner.programs.records import Edit, editing
 from tuner.schemas.programs import Program
 from tuner.store.home import Home
-from tuner.store.tables import ReviewRow
 
 
 def set_freeze(home: Home, name: str, until: date | None, actor: str, note: str = "") -> Program:
@@ -34,8 +31,7 @@ def _move_scheduled_period(edit: Edit) -> None:
         starts_on = next_opening(program)
         measured_from = starts_on + (period.measured_from - period.starts_on)
         edit.set_period(period.model_copy(update={"starts_on": starts_on, "measured_from": measured_from}))
-        approvals = select(ReviewRow).where(ReviewRow.program_id == program.id, ReviewRow.starts_on == period.starts_on)
-        for review in edit.session.exec(approvals):
+        for review in edit.approvals_of(period):
             review.starts_on = starts_on
         if not program.started:
             edit.schedule_review(after=starts_on)

@@ -1,5 +1,7 @@
 """Registering, editing, pausing, resuming and retiring parameters, each within an `Edit`."""
 
+import math
+
 from analysis.policy import first_steps
 from analysis.space import Served
 from tuner.errors import Conflict, InvalidInput
@@ -55,6 +57,8 @@ def change(edit: Edit, name: str, wanted: ParameterChange) -> list[Change]:
         require_servable(after, wanted.value)
     value = space_of(after).clip(typed(after, before.value)) if wanted.value is None else wanted.value
     after = with_served(after, _stepped(after, value, wanted.step) if wanted.step else recentred(before, after, value))
+    if wanted.step:  # a person's own step overrules the harm alarm
+        after = after.model_copy(update={"harmful": {}})
     if not edit.program.started:
         after = after.model_copy(update={"start": after.value})
     changes = [
@@ -69,7 +73,8 @@ def change(edit: Edit, name: str, wanted: ParameterChange) -> list[Change]:
     return regrouped + changes
 
 
-def pause(edit: Edit, name: str, value: float | None, why: str = "") -> None:
+def pause(edit: Edit, name: str, value: float | None, why: str = "") -> str | None:
+    """Says which scheduled move it cancels, if any."""
     parameter = edit.program.parameter(name)
     running = edit.program.period_on(edit.program.today)
     post = running.post(name) if running else None
@@ -81,7 +86,9 @@ def pause(edit: Edit, name: str, value: float | None, why: str = "") -> None:
     paused = with_served(parameter, recentred(parameter, parameter, typed(parameter, value)))
     edit.set_parameters([paused.model_copy(update={"state": state, "edited": False})])
     halt(edit, name, paused.value)
-    edit.edited("pause", f"{name} at {paused.value}{why}")
+    cancelled = _cancel_move(edit, paused)
+    edit.edited("pause", f"{name} at {paused.value}{why}" + (f" ({cancelled})" if cancelled else ""))
+    return cancelled
 
 
 def set_state(edit: Edit, name: str, state: State) -> None:
@@ -111,7 +118,22 @@ def require_servable(parameter: Parameter, value: float) -> None:
 
 
 def recentred(before: Parameter, after: Parameter, value: float) -> Served:
-    """The same steps around another value. A side that had no room gets the other side's step."""
+    """The same steps around another value, but for a side that the harm alarm stopped."""
+    return without_harm(after, _same_steps(before, after, value))
+
+
+def without_harm(parameter: Parameter, served: Served) -> Served:
+    """A side that reaches a value which the harm alarm stopped gets `current`."""
+    low, current, high = served
+    return Served(
+        current if low <= parameter.harmful.get("low", -math.inf) else low,
+        current,
+        current if high >= parameter.harmful.get("high", math.inf) else high,
+    )
+
+
+def _same_steps(before: Parameter, after: Parameter, value: float) -> Served:
+    """A side that had no room gets the other side's step."""
     space, unchanged = space_of(after), Served(before.low, value, before.high)
     if value == before.value and can_serve(after, unchanged):  # a side that was pulled in to `current` stays there
         return unchanged
@@ -122,6 +144,31 @@ def recentred(before: Parameter, after: Parameter, value: float) -> Served:
     down, up = middle - low or high - middle, high - middle or middle - low
     served = space.around(value, down, up)
     return served if served.low < served.high else first_steps(space, value)
+
+
+def _cancel_move(edit: Edit, paused: Parameter) -> str | None:
+    """A pause also holds in a period that is scheduled, so a move that was to start with it is never served."""
+    program, name = edit.program, paused.name
+    running = program.period_on(program.today)
+    if running is None or running.number == len(program.periods):
+        return None
+    scheduled = program.periods[-1]
+    old, new = running.post(name), scheduled.post(name)
+    if old is None or new is None or old.current == new.current:
+        return None
+    cancelled = None
+    if paused.value != new.current:
+        cancelled = (
+            f"The pause at {paused.value} cancelled the move of {name} to {new.current}, due on {scheduled.starts_on}. "
+            "To make it after all, set that value and resume."
+        )
+    for review in edit.approvals_of(scheduled):
+        moves = [
+            move | {"cancelled": cancelled} if (move["parameter"], move["to"]) == (name, new.current) else move
+            for move in review.outlook["moves"]
+        ]
+        review.outlook = review.outlook | {"moves": moves}
+    return cancelled
 
 
 def _regroup(edit: Edit, name: str, group: str | None) -> list[Change]:

@@ -30,7 +30,7 @@ def open_tomorrow(edit: Edit, cause: Cause) -> date | None:
     announced = scheduled.posts if scheduled and scheduled.keeps_salts == keeps_salts else ()
     salts = {post.parameter: post.salt for post in (*announced, *(running.posts if running and keeps_salts else ()))}
     posts = tuple(_post(parameter, salts.get(parameter.name) or new_salt()) for parameter in program.parameters)
-    edit.set_parameters([parameter.model_copy(update={"edited": False}) for parameter in program.parameters])
+    edit.set_parameters([_once_served(parameter) for parameter in program.parameters])
     if not posts or not (scheduled or has_waiting_edits(program)):
         return None
     edit.set_period(
@@ -78,6 +78,12 @@ def halt(edit: Edit, name: str, value: Number) -> None:
             halts = (*post.halts, Halt(since=today, value=value))
             edit.set_post(period.number, post.model_copy(update={"halts": halts}))
     edit.row.stale = edit.row.stale or edit.program.data_through == today
+
+
+def _once_served(parameter: Parameter) -> Parameter:
+    """No edit waits, and a station that runs again is judged by its new evidence."""
+    harmful = {} if parameter.state == "running" else parameter.harmful
+    return parameter.model_copy(update={"edited": False, "harmful": harmful})
 
 
 def _holdback(program: Program, running: Period | None, scheduled: Period | None) -> Holdback:

@@ -101,6 +101,10 @@ class Edit:
         pending = select(ReviewRow).where(ReviewRow.program_id == self.row.id, ReviewRow.status == "pending")
         return self.session.exec(pending.options(defer(ReviewRow.grounds))).all()  # type: ignore[arg-type]
 
+    def approvals_of(self, period: Period) -> Sequence[ReviewRow]:
+        approved = select(ReviewRow).where(ReviewRow.program_id == self.row.id, ReviewRow.starts_on == period.starts_on)
+        return self.session.exec(approved).all()
+
     def outdate_reviews(self, why: str, evidence_from: date | None = None) -> None:
         """Stop a pending review from being approved; given a date, only if its evidence reaches that date."""
         for review in self.pending_reviews():

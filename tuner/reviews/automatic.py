@@ -21,17 +21,20 @@ def pause_harmful(home: Home, name: str) -> None:
     if not measured or (today := program.serving(program.today)).number > measured.period.number + 1:
         return
     running = {post.parameter: post.on(program.today) for post in today.running if not post.halts}
-    guilty = {
-        harm.post.parameter: harm
+    guilty = [
+        harm
         for harm in harms(program, measured)
         if (post := running.get(harm.post.parameter)) and not harm.post.halts
         if (post.high >= harm.value if harm.value > harm.post.current else post.low <= harm.value)
-    }
+    ]
     if guilty:
         with suppress(Overtaken), editing(home, name, SERVICE, expecting=program) as edit:
-            for parameter, harm in guilty.items():
-                value = space_of(program.parameter(parameter)).clip(harm.post.current)
-                pause(edit, parameter, value, why=f" by the harm alarm. {harm.message}")
+            for parameter, last in {harm.post.parameter: harm for harm in guilty}.items():
+                own = (harm.value for harm in guilty if harm.post.parameter == parameter)
+                harmful = {"high" if value > last.post.current else "low": value for value in own}
+                edit.set_parameters([program.parameter(parameter).model_copy(update={"harmful": harmful})])
+                value = space_of(program.parameter(parameter)).clip(last.post.current)
+                pause(edit, parameter, value, why=f" by the harm alarm. {last.message}")
 
 
 def resize_if_due(home: Home, name: str) -> None:

@@ -115,7 +115,8 @@ def _as_served(program: Program, parameter: Parameter) -> Served:
     kept = space_of(parameter).serve(post.low, typed(parameter, post.current), post.high)
     if parameter.state != "running":
         return Served(*[kept.current] * 3)
-    return kept if kept.low < kept.high else recentred(parameter, parameter, kept.current)
+    has_steps = post.state == "running" and kept.low < kept.high
+    return kept if has_steps else recentred(parameter, parameter, kept.current)
 
 
 def _substituted(parameter: Parameter, move: api.Move, value: float) -> Served:

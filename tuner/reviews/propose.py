@@ -16,6 +16,7 @@ from tuner.evidence.metric_beliefs import curve_of
 from tuner.evidence.settling import trends
 from tuner.evidence.situation import situation_of
 from tuner.longrun.weights import learn_weights
+from tuner.programs.parameters import without_harm
 from tuner.programs.records import SERVICE, Edit, Overtaken, editing, load
 from tuner.programs.state import Program, typed
 from tuner.reviews.outlook import outlook_of, predicted, served_today
@@ -126,7 +127,7 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
     ranks = 1 + np.argsort([-move.importance for move in proposal.moves], kind="stable").argsort()
     moves, proposed = [], beliefs.situation.point([move.served.current for move in proposal.moves])
     for place, (parameter, move) in enumerate(zip(program.parameters, proposal.moves, strict=True)):
-        low, to, high = (typed(parameter, value) for value in move.served)
+        low, to, high = (typed(parameter, value) for value in without_harm(parameter, move.served))
         curve = (
             curve_of(beliefs, place, beliefs.situation.before_move(place, proposed))
             if move.detectable is not None

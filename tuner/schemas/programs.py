@@ -241,6 +241,13 @@ class Parameter(Output):
     group: str | None = None
     state: State
     edited: bool = Field(description="An edit waits for the next period, and reviews leave it as it is.")
+    harmful: dict[Literal["low", "high"], Number] = Field(
+        {}, description="The side values that the harm alarm stopped. The station restarts without them."
+    )
+
+
+class Paused(Parameter):
+    cancelled: str | None = Field(description="The scheduled move that the pause cancelled, if there was one.")
 
 
 class Parameters(Output):

@@ -38,6 +38,7 @@ class Move(Output):
     importance: float = Field(description="How much the parameter can move the objective.")
     rank: int = Field(description="1 for the parameter that matters most.")
     suggest_retiring: bool
+    cancelled: str | None = Field(None, description="Why an approved move was never served.")
     curve: Curve | None = None
     evidence: list[EstimateRow] = Field([], description="This period's readings of every metric.")
 

@@ -88,10 +88,9 @@ def change_parameter(
 @router.post("/{program}/parameters/{name}/pause")
 def pause_parameter(
     call: Approving, name: Named, pause: Annotated[api.Pause, Body(default_factory=api.Pause)]
-) -> api.Parameter:
-    """Serve one value to everybody, at once."""
-    paused = _act(call, name, lambda edit: parameters.pause(edit, name, pause.value), "next_approval")
-    return call.ticker.after(call.name, paused)
+) -> api.Paused:
+    """Serve one value to everybody, at once. It cancels a move of this parameter that is scheduled."""
+    return call.ticker.after(call.name, configure.pause(call.home, call.name, name, call.actor, pause.value))
 
 
 @router.post("/{program}/parameters/{name}/resume")

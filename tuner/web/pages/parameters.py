@@ -51,7 +51,8 @@ def parameter(request: Request, call: Reading, name: Named, metric: str = OBJECT
 def pause(request: Request, call: Approving, name: Named, form: Form) -> Response:
     def act() -> Response:
         paused = routes.pause_parameter(call, name, Pause.model_validate(form))
-        return go(request, _address(call, name), f"Paused {name}. Everybody now gets {paused.value}.")
+        said = f"Paused {name}. Everybody now gets {paused.value}. {paused.cancelled or ''}".strip()
+        return go(request, _address(call, name), said)
 
     return attempt(request, act, lambda: parameter(request, call, name))
 
