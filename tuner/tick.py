@@ -19,12 +19,22 @@ from tuner.reviews.automatic import pause_harmful, resize_if_due
 from tuner.reviews.early import open_early_if_clear
 from tuner.reviews.propose import open_if_due
 from tuner.reviews.pulls import pull_in_harmful
+from tuner.reviews.replacement import replace_outdated, replace_outdated_daily, why_replace
 from tuner.store import drafts
 from tuner.store.faults import as_unavailable
 from tuner.store.home import Home
 
 T = TypeVar("T")
-STEPS = (refresh, pause_harmful, pull_in_harmful, open_if_due, open_early_if_clear, resize_if_due, announce)
+STEPS = (
+    refresh,
+    pause_harmful,
+    pull_in_harmful,
+    open_if_due,
+    replace_outdated_daily,
+    open_early_if_clear,
+    resize_if_due,
+    announce,
+)
 log = logging.getLogger(__name__)
 
 
@@ -83,8 +93,7 @@ class Ticker:
         with self._lock:
             latest = self._latest.get(name)
             if latest is None or latest.running() or latest.done():
-                worker = self._workers.setdefault(name, futures.ThreadPoolExecutor(1, thread_name_prefix="tick"))
-                latest = self._latest[name] = worker.submit(run_due, self._home, name)
+                latest = self._latest[name] = self._worker(name).submit(run_due, self._home, name)
             return latest
 
     def request_all(self) -> list[futures.Future[None]]:
@@ -95,7 +104,18 @@ class Ticker:
         futures.wait([self.request(name)], timeout=self._home.settings.wait_seconds)
         return not load(self._home, name).stale
 
+    def renew_review(self, name: str) -> None:
+        """Wait a while for a fresh review if the pending one is out of date. A failure to open one fails no read."""
+        if why_replace(self._home, load(self._home, name)):
+            with self._lock:
+                replaced = self._worker(name).submit(_attempt, replace_outdated, self._home, name)
+            futures.wait([replaced], timeout=self._home.settings.wait_seconds)
+            self.request(name)  # to announce it
+
     def after(self, name: str, answer: T) -> T:
         """The answer to a change, once the change has been worked in."""
         self.catch_up(name)
         return answer
+
+    def _worker(self, name: str) -> futures.ThreadPoolExecutor:
+        return self._workers.setdefault(name, futures.ThreadPoolExecutor(1, thread_name_prefix="tick"))

@@ -73,7 +73,7 @@ def script(server):
 def settled_state(server):
     server.clock(server.get("/clock")["today"])  # which returns once everything due has run
     state = {path: server.get(path) for path in ("", "periods", "days", "estimates", "alerts")}
-    state["reviews"] = [review | {"id": None} for review in server.get("reviews")["reviews"]]
+    state["reviews"] = [review | {"id": None, "replaces": None} for review in server.get("reviews")["reviews"]]
     audit = server.get("audit")["entries"]
     return state | {"audit": [[one["action"], re.sub(r"review \d+", "", one["detail"])] for one in audit]}
 

@@ -231,6 +231,7 @@ def test_a_pull_outdates_a_pending_review_and_leaves_a_waiting_edit_alone(servic
     review = service.post("reviews")
     harm(service, "2026-01-02")
     assert "pulled in" in service.get(f"reviews/{review['id']}")["outdated"]
+    assert service.get("reviews")["reviews"][0]["replaces"] == review["id"]
     assert (sides(service, "2026-01-03")[1], service.get("parameters")["parameters"][0]["high"]) == (0.55, 0.8)
 
 

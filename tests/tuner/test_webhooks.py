@@ -48,6 +48,18 @@ def delivered(service, receiver):
     return [json.loads(body) for _, body in receiver.requests[already:]]
 
 
+def test_reviews_that_replace_another_are_told_once_a_day(service, receiver):
+    service.post("webhooks", {"url": receiver.url, "kinds": ["review_ready"]})
+    service.post("reviews")
+    told = []
+    for most, today in enumerate(["2026-01-02", "2026-01-02", "2026-01-03"], start=2):
+        service.clock(today)
+        service.patch("parameters/a", {"max": most})
+        assert service.get("reviews")["reviews"][0]["id"] == most
+        told += [event["url"].rpartition("/")[2] for event in delivered(service, receiver)]
+    assert sorted(told) == ["1", "2", "4"]
+
+
 def test_each_kind_of_event_is_sent_once_and_signed(service, receiver):
     secret = service.post("webhooks", {"url": receiver.url}, 201)["secret"]
     service.clock("2026-02-01")

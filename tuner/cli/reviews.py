@@ -135,6 +135,8 @@ def _print_review(program: str, review: "Review", *, brief: bool) -> None:
     output.say(f"Opened on {review.opened_on} with {data}, {review.policy} policy.")
     if review.early:
         output.say(review.early)
+    if review.replaces:
+        output.say(f"It takes the place of review {review.replaces}, which went out of date.")
     if review.note:
         output.say(f"Note: {review.note}")
     output.say()
@@ -155,8 +157,8 @@ def _print_review(program: str, review: "Review", *, brief: bool) -> None:
         output.say(f"Served from {review.starts_on}." if review.starts_on else "The period keeps running.", "green")
         for cancelled in filter(None, (move.cancelled for move in review.moves)):
             output.say(cancelled, "yellow")
-    elif review.status == "pending" and review.outdated:
-        output.say(f"Out of date: {review.outdated}. Open a new one: tuner reviews open {program}", "yellow")
+    elif review.outdated and not review.decided_by:
+        output.say(f"Out of date: {review.outdated}. For the latest: tuner reviews show {program}", "yellow")
     elif review.status == "pending":
         anyway = " --override --note WHY" if review.blockers else ""
         output.say(f"To approve: tuner reviews approve {program} {review.id}{anyway}")

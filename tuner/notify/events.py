@@ -47,16 +47,17 @@ def _unqueued(session: Session, program: Program, events: list[Event]) -> list[D
 
 
 def _events(home: Home, program: Program) -> Iterator[Event]:
-    for review in records.listing(home, program, limit=1, grounds=False).reviews:
-        if review.status == "pending":
-            moves = sum(move.to != move.from_ for move in review.moves)
-            blocked = f" It is blocked: {review.blockers[0]}" if review.blockers else ""
-            early = f" {review.early}" if review.early else ""
-            text = (
-                f"Review {review.id} is ready. It moves {moves} of {len(review.moves)} parameters, "
-                f"for an expected gain of {review.expected_gain:+.2%}.{early}{blocked}"
-            )
-            yield _event(home, program, "review_ready", None, review.id, text, f"/reviews/{review.id}")
+    if review := records.pending(home, program):
+        moves = sum(move.to != move.from_ for move in review.moves)
+        blocked = f" It is blocked: {review.blockers[0]}" if review.blockers else ""
+        early = f" {review.early}" if review.early else ""
+        replaces = f" It takes the place of review {review.replaces}." if review.replaces else ""
+        text = (
+            f"Review {review.id} is ready. It moves {moves} of {len(review.moves)} parameters, "
+            f"for an expected gain of {review.expected_gain:+.2%}.{early}{replaces}{blocked}"
+        )
+        once_for = review.opened_on if review.replaces else review.id  # replacements are told once a day
+        yield _event(home, program, "review_ready", None, once_for, text, f"/reviews/{review.id}")
     for pull in program.pulls:
         if program.today - pull.since <= RECENT:
             page = f"/parameters/{pull.parameter}"

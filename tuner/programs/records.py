@@ -1,16 +1,17 @@
 """Loading a program, and the one locked transaction through which everything about it changes."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import TypeVar
 
 from sqlalchemy import func
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select
 
 from tuner import clock
-from tuner.errors import Conflict, NotFound
+from tuner.errors import Conflict, NotFound, Unavailable
 from tuner.programs import standby
 from tuner.programs.state import Period, Post, Program
 from tuner.schemas.access import Audit, AuditEntry
@@ -20,6 +21,8 @@ from tuner.store.home import Home
 from tuner.store.tables import AuditRow, PartRow, PeriodRow, ProgramRow, ReviewRow
 
 SERVICE = "tuner"  # the actor behind scheduled work
+ATTEMPTS = 4
+T = TypeVar("T")
 
 
 class Overtaken(Conflict):
@@ -137,6 +140,15 @@ def editing_within(home: Home, session: Session, name: str, actor: str) -> Itera
     row = _row(session, name, lock=True)
     yield Edit(session, row, _dated(home, session, _read(session, row)), actor)
     row.version += 1
+
+
+def once_settled(home: Home, name: str, change: Callable[[Program], T | None]) -> T:
+    """Work a change out from up-to-date results, and again if another write comes first or it gives None."""
+    for _ in range(ATTEMPTS):
+        with suppress(Overtaken):
+            if not (program := load(home, name)).stale and (done := change(program)) is not None:
+                return done
+    raise Unavailable(f"{name} is still taking in data or changes, and a review waits for them. Try again shortly.")
 
 
 def audit_log(home: Home, program: Program, limit: int, before: int | None = None) -> Audit:

@@ -2,16 +2,19 @@
 
 from datetime import date
 
+from sqlmodel import Session
+
 from analysis.space import Served
 from tuner.errors import Conflict, InvalidInput
 from tuner.evidence.situation import beliefs_of
 from tuner.longrun.weights import reweighted
 from tuner.programs.parameters import recentred, require_servable
 from tuner.programs.periods import open_tomorrow
-from tuner.programs.records import Edit, editing
+from tuner.programs.records import Edit, editing, load_within, once_settled
 from tuner.programs.state import Program, can_serve, served_of, space_of, typed, with_served
 from tuner.reviews.outlook import outlook_of, predicted
-from tuner.reviews.records import as_review, find, without_grounds
+from tuner.reviews.records import as_review, find, pending_row, without_grounds
+from tuner.reviews.validity import data_blockers, rechecked, why_outdated
 from tuner.schemas import reviews as api
 from tuner.schemas.programs import Parameter
 from tuner.store.home import Home
@@ -19,13 +22,18 @@ from tuner.store.tables import ReviewRow
 
 
 def preview(home: Home, program: Program, review_id: int, amendments: api.Amendments) -> api.Outlook:
-    """What approving with these amendments is expected to do. It changes nothing."""
+    """What approving with these amendments is expected to do, and what blocks it today. It changes nothing."""
     with home.database.read() as session:
-        row = find(session, program, review_id)
-    _require_approvable(row)
+        program = load_within(home, session, program.name)
+        row = _pending(session, program, review_id)
+    if why := why_outdated(home, program, row):
+        raise Conflict(
+            f"Review {review_id} is out of date: {why}. A fresh one takes its place once the results are up to date. "
+            "List the reviews to find it."
+        )
     outlook = api.Outlook.model_validate(row.outlook)
     if not amendments.except_ and not amendments.substitute:
-        return outlook
+        return rechecked(home, program, outlook)
     if unknown := {*amendments.except_, *amendments.substitute} - {move.parameter for move in outlook.moves}:
         raise InvalidInput(f"Review {review_id} has no move for {min(unknown)!r}. Check the parameter's name.")
     if both := amendments.substitute.keys() & amendments.except_:
@@ -43,17 +51,20 @@ def preview(home: Home, program: Program, review_id: int, amendments: api.Amendm
             continue
         values = {name: typed(parameter, one) for name, one in zip(("low", "to", "high"), served, strict=True)}
         moves[place] = predicted(beliefs, today, place, move.model_copy(update=values | {"reason": reason}))
-    return outlook_of(beliefs, moves, row.data_blockers).model_copy(update={"weights": outlook.weights})
+    return outlook_of(beliefs, moves, data_blockers(home, program)).model_copy(update={"weights": outlook.weights})
 
 
 def approve(home: Home, program: Program, review_id: int, approval: api.Approval, actor: str) -> api.Review:
+    return once_settled(home, program.name, lambda settled: _approve(home, settled, review_id, approval, actor))
+
+
+def _approve(home: Home, program: Program, review_id: int, approval: api.Approval, actor: str) -> api.Review:
     outlook = preview(home, program, review_id, approval)
     if outlook.blockers and not (approval.override and approval.note.strip()):
         way_out = "Fix the cause and open a new review, or approve with override and a note that says why."
         raise Conflict(f"Review {review_id} is blocked. {' '.join(outlook.blockers[:3])} {way_out}")
-    with editing(home, program.name, actor) as edit:
+    with editing(home, program.name, actor, expecting=program) as edit:  # so that the checks above still hold
         row = find(edit.session, program, review_id)
-        _require_approvable(row)  # again under the lock, so that one of two racing approvals wins
         edit.require_no_freeze()
         before = api.Outlook.model_validate(row.outlook).moves
         row.proposed = {
@@ -63,7 +74,7 @@ def approve(home: Home, program: Program, review_id: int, approval: api.Approval
             edit.set_settings(reweighted(edit.program.settings, outlook.weights))
             edit.log("reweight", ", ".join(f"{w.metric} {w.old:g} to {w.new:g}" for w in outlook.weights.weights))
             outlook = outlook.model_copy(update={"weights": outlook.weights.model_copy(update={"applied": True})})
-        row.outlook, row.overridden = without_grounds(outlook), bool(outlook.blockers)
+        row.outlook, row.overridden = row.outlook | without_grounds(outlook), bool(outlook.blockers)
         edit.set_parameters([_moved(edit.program.parameter(move.parameter), move) for move in outlook.moves])
         row.starts_on = open_tomorrow(edit, "approval")
         moved = ", ".join(f"{m.parameter} {m.from_} to {m.to}" for m in outlook.moves if m.from_ != m.to)
@@ -73,8 +84,7 @@ def approve(home: Home, program: Program, review_id: int, approval: api.Approval
 
 def reject(home: Home, program: Program, review_id: int, rejection: api.Rejection, actor: str) -> api.Review:
     with editing(home, program.name, actor) as edit:
-        row = find(edit.session, program, review_id)
-        _require_pending(row)
+        row = _pending(edit.session, program, review_id)
         return _close(edit, row, "rejected", rejection.note, "")
 
 
@@ -84,16 +94,15 @@ def _close(edit: Edit, row: ReviewRow, status: api.Status, note: str, detail: st
     return as_review(row)
 
 
-def _require_pending(row: ReviewRow) -> None:
-    if row.status != "pending":
-        by = f" by {row.decided_by} on {row.decided_on}" if row.decided_by else " by a newer one"
-        raise Conflict(f"Review {row.id} was already {row.status}{by}. Use the latest review, or open a new one.")
-
-
-def _require_approvable(row: ReviewRow) -> None:
-    _require_pending(row)
-    if row.outdated:
-        raise Conflict(f"Review {row.id} is out of date: {row.outdated}. Open a new one.")
+def _pending(session: Session, program: Program, review_id: int) -> ReviewRow:
+    row = find(session, program, review_id)
+    if row.status == "pending":
+        return row
+    by = f" by {row.decided_by} on {row.decided_on}" if row.decided_by else ""
+    why = f": {row.outdated.rstrip('.')}" if row.outdated and not by else ""
+    fresh = pending_row(session, program)
+    way_out = f"Review {fresh.id} is pending: read it, and decide on that one." if fresh else "Open a new one."
+    raise Conflict(f"Review {row.id} was already {row.status}{by}{why}. {way_out}")
 
 
 def _moved(parameter: Parameter, move: api.Move) -> Parameter:

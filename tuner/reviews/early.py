@@ -4,7 +4,8 @@ from sqlmodel import select
 
 from tuner.programs.records import SERVICE, load
 from tuner.programs.state import Program
-from tuner.reviews.propose import FEWEST_DAYS, data_blockers, measured_days, open_unless_changed, outlook_now
+from tuner.reviews.propose import FEWEST_DAYS, open_unless_changed, outlook_now
+from tuner.reviews.validity import data_blockers, measured_days
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 

@@ -8,20 +8,19 @@ from datetime import date
 import numpy as np
 
 from tuner.clock import DAY
-from tuner.errors import Conflict, Unavailable
-from tuner.evidence.alerts import alerts
+from tuner.errors import Conflict
 from tuner.evidence.estimates import estimates
-from tuner.evidence.history import history
 from tuner.evidence.metric_beliefs import curve_of
 from tuner.evidence.settling import trends
 from tuner.evidence.situation import situation_of
 from tuner.longrun.weights import learn_weights
 from tuner.programs.parameters import without_harm
-from tuner.programs.records import SERVICE, Edit, Overtaken, editing, load
+from tuner.programs.records import SERVICE, Edit, Overtaken, editing, load, once_settled
 from tuner.programs.state import Program, typed
 from tuner.reviews.outlook import outlook_of, predicted, served_today
 from tuner.reviews.records import GROUNDS, as_review, without_grounds
 from tuner.reviews.reweighting import unopposed
+from tuner.reviews.validity import data_blockers, measured_days
 from tuner.schemas import reviews as api
 from tuner.schemas.evidence import EstimateRow
 from tuner.schemas.programs import OBJECTIVE, Parameter
@@ -29,17 +28,12 @@ from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 
 FEWEST_DAYS = 7
-ATTEMPTS = 4
 
 
 def open_review(home: Home, name: str, actor: str) -> api.Review:
-    for _ in range(ATTEMPTS):
-        program = load(home, name)
-        if not program.parameters:
-            raise Conflict(f"{name} has no parameters to review. Register one first.")
-        if not program.stale and (review := open_unless_changed(home, program, actor)):
-            return review
-    raise Unavailable(f"{name} is still taking in data or changes, and a review waits for them. Try again shortly.")
+    if not load(home, name).parameters:
+        raise Conflict(f"{name} has no parameters to review. Register one first.")
+    return once_settled(home, name, lambda program: open_unless_changed(home, program, actor))
 
 
 def open_if_due(home: Home, name: str) -> None:
@@ -47,16 +41,6 @@ def open_if_due(home: Home, name: str) -> None:
     program = load(home, name)
     if _due(program) and not program.stale:
         open_unless_changed(home, program, SERVICE, scheduled_for=program.next_review_on)
-
-
-def measured_days(home: Home, program: Program) -> int:
-    """Since the latest period that a person opened. Resizing the steps does not restart the count."""
-    first = max(period.number for period in program.periods if period.cause != "resize")
-    return sum(int(one.days.max()) for one in history(home, program) if one.period.number >= first)
-
-
-def data_blockers(home: Home, program: Program) -> list[str]:
-    return [alert.message for alert in alerts(home, program).alerts if alert.blocks]
 
 
 def outlook_now(home: Home, program: Program) -> api.Outlook:
@@ -70,9 +54,15 @@ def _due(program: Program) -> bool:
 
 
 def open_unless_changed(
-    home: Home, program: Program, actor: str, *, scheduled_for: date | None = None, early: str | None = None
+    home: Home,
+    program: Program,
+    actor: str,
+    *,
+    scheduled_for: date | None = None,
+    early: str | None = None,
+    outdated: str | None = None,
 ) -> api.Review | None:
-    """None if the program changed while the proposal was being worked out."""
+    """None if the program changed while the proposal was being worked out. `outdated` is why it replaces one."""
     readings, blockers = estimates(home, program), data_blockers(home, program)
     outlook = _propose(home, program, readings.estimates, blockers)
     row = ReviewRow(
@@ -89,23 +79,23 @@ def open_unless_changed(
         data_blockers=blockers,
     )
     with suppress(Overtaken), editing(home, program.name, actor, expecting=program) as edit:
-        return _store(edit, row)
+        return _store(edit, row, outdated)
     return None
 
 
-def _store(edit: Edit, row: ReviewRow) -> api.Review:
+def _store(edit: Edit, row: ReviewRow, outdated: str | None) -> api.Review:
     for pending in edit.pending_reviews():
         pending.status = "superseded"
+        if outdated:
+            pending.outdated, row.outlook = outdated, row.outlook | {"replaces": pending.id}
     edit.session.add(row)
     edit.session.flush()
     if _due(edit.program):  # one opened on demand stands in for it
         edit.schedule_review(after=edit.program.today)
     review = as_review(row)
     moved = sum(move.to != move.from_ for move in review.moves)
-    edit.log(
-        "open review",
-        f"review {row.id}: {moved} moves, {len(review.blockers)} blockers{', early' if row.early else ''}",
-    )
+    occasion = ", early" if row.early else f", in place of review {review.replaces}" if review.replaces else ""
+    edit.log("open review", f"review {row.id}: {moved} moves, {len(review.blockers)} blockers{occasion}")
     return review
 
 

@@ -1,12 +1,15 @@
-"""Stored reviews."""
+"""Stored reviews. A pending one is read with today's blockers."""
 
 from typing import Any
 
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from tuner.errors import NotFound
+from tuner.programs.records import load_within
 from tuner.programs.state import Program
+from tuner.reviews.validity import rechecked, why_outdated
 from tuner.schemas.reviews import Outlook, Review, Reviews
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
@@ -16,16 +19,27 @@ GROUNDS = {"curve", "evidence"}  # the bulky fields of a move
 
 def listing(home: Home, program: Program, limit: int, before: int | None = None, *, grounds: bool = True) -> Reviews:
     """Newest first. Only a pending review comes with its curves and readings; `get` has them for any."""
-    query = select(ReviewRow).where(ReviewRow.program_id == program.id).order_by(col(ReviewRow.id).desc())
-    query = query.options(defer(ReviewRow.grounds))  # type: ignore[arg-type]
+    query = _newest_first(program)
     with home.database.read() as session:
+        program = load_within(home, session, program.name)
         rows = session.exec((query if before is None else query.where(ReviewRow.id < before)).limit(limit))
-        return Reviews(reviews=[as_review(row, in_full=grounds and row.status == "pending") for row in rows])
+        found = [(row, as_review(row, in_full=grounds and row.status == "pending")) for row in rows]
+    return Reviews(reviews=[_as_of_today(home, program, row, review) for row, review in found])
 
 
 def get(home: Home, program: Program, review_id: int) -> Review:
     with home.database.read() as session:
-        return as_review(find(session, program, review_id))
+        program, row = load_within(home, session, program.name), find(session, program, review_id)
+    return _as_of_today(home, program, row, as_review(row))
+
+
+def pending(home: Home, program: Program) -> Review | None:
+    """Without its curves and readings. Only the newest review can be pending."""
+    return next((one for one in listing(home, program, 1, grounds=False).reviews if one.status == "pending"), None)
+
+
+def pending_row(session: Session, program: Program) -> ReviewRow | None:
+    return session.exec(_newest_first(program).where(ReviewRow.status == "pending")).first()
 
 
 def find(session: Session, program: Program, review_id: int) -> ReviewRow:
@@ -38,9 +52,24 @@ def find(session: Session, program: Program, review_id: int) -> ReviewRow:
 def as_review(row: ReviewRow, *, in_full: bool = True) -> Review:
     grounds = row.grounds if in_full else {}
     moves = [move | grounds.get(move["parameter"], {}) for move in row.outlook["moves"]]
-    facts = {name: getattr(row, name) for name in Review.model_fields.keys() - Outlook.model_fields.keys()}
+    facts = {name: getattr(row, name) for name in Review.model_fields.keys() & ReviewRow.model_fields.keys()}
     return Review.model_validate(facts | row.outlook | {"moves": moves})
 
 
 def without_grounds(outlook: Outlook) -> dict[str, Any]:
     return outlook.model_dump(mode="json", exclude={"moves": {"__all__": GROUNDS}})
+
+
+def _newest_first(program: Program) -> SelectOfScalar[ReviewRow]:
+    query = select(ReviewRow).where(ReviewRow.program_id == program.id).order_by(col(ReviewRow.id).desc())
+    return query.options(defer(ReviewRow.grounds))  # type: ignore[arg-type]
+
+
+def _as_of_today(home: Home, program: Program, row: ReviewRow, review: Review) -> Review:
+    if review.status != "pending":
+        return review
+    if why := why_outdated(home, program, row):
+        return review.model_copy(update={"outdated": why})
+    version = (review.id, program.version, program.today)
+    today = home.remember(("rechecked", program.id), version, lambda: rechecked(home, program, review))
+    return review.model_copy(update={"blockers": today.blockers, "guardrails": today.guardrails})

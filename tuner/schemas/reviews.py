@@ -72,6 +72,7 @@ class Review(Outlook):
     opened_on: datetime.date
     opened_by: str
     early: str | None = Field(description="Why it opened ahead of the schedule, if it did.")
+    replaces: int | None = Field(None, description="The out-of-date review whose place it took, if it opened for that.")
     period: int | None
     through: datetime.date | None
     outdated: str | None = Field(description="Why it can no longer be approved.")

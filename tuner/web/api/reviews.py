@@ -16,6 +16,7 @@ def list_reviews(
     call: Reading, limit: Annotated[int, Query(ge=1, le=1000)] = 100, before: Before = None
 ) -> api.Reviews:
     """Newest first. Only a pending review comes with its curves and readings."""
+    call.ticker.renew_review(call.name)
     return records.listing(call.home, call.program, limit, before)
 
 
@@ -31,12 +32,14 @@ def open_review(call: Approving) -> api.Review:
 
 @router.get("/{review_id}")
 def get_review(call: Reading, review_id: Id) -> api.Review:
+    call.ticker.renew_review(call.name)
     return records.get(call.home, call.program, review_id)
 
 
 @router.post("/{review_id}/preview")
 def preview_review(call: Reading, review_id: Id, amendments: api.Amendments) -> api.Outlook:
     """The predicted effect and guardrails of approving with amendments. It changes nothing."""
+    call.ticker.renew_review(call.name)
     return decide.preview(call.home, call.program, review_id, amendments)
 
 
@@ -44,6 +47,10 @@ def preview_review(call: Reading, review_id: Id, amendments: api.Amendments) -> 
 def approve_review(
     call: Approving, review_id: Id, approval: Annotated[api.Approval, Body(default_factory=api.Approval)]
 ) -> api.Review:
+    """Blockers and guardrails are checked again, on today's evidence."""
+    if call.program.stale:
+        call.ticker.catch_up(call.name)
+    call.ticker.renew_review(call.name)
     return decide.approve(call.home, call.program, review_id, approval, call.actor)
 
 

@@ -42,7 +42,7 @@ def front(request: Request, call: Preparing, view: View, scale: Literal["column"
         frame=matrix.frame(call.home, call.program, view),
         latest=latest,
         rows={(row.parameter, row.metric): row for row in latest.estimates},
-        **attention(call.home, call.program),
+        **attention(call, call.program),
     )
 
 

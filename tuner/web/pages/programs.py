@@ -3,18 +3,14 @@
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from sqlalchemy.orm import defer
-from sqlmodel import select
 
 from tuner.evidence.alerts import alerts
 from tuner.programs import configure, records, tokens
 from tuner.programs.state import Program
-from tuner.reviews.records import as_review
+from tuner.reviews.records import pending
 from tuner.schemas.access import IssuedToken, NewToken
 from tuner.schemas.programs import Metric, ProgramFile
-from tuner.store.home import Home
-from tuner.store.tables import ReviewRow
-from tuner.web.access import Administering, Before, Id, Preparing, Reading, SignedIn
+from tuner.web.access import Administering, Before, Call, Id, Preparing, Reading, SignedIn
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
 
@@ -24,20 +20,17 @@ AUDIT_PAGE = 100
 METRIC_ROWS = 100
 
 
-def attention(home: Home, program: Program) -> dict[str, Any]:
-    """The alerts, and the review that waits if there is one, without its curves and readings."""
-    query = select(ReviewRow).where(ReviewRow.program_id == program.id, ReviewRow.status == "pending")
-    with home.database.read() as session:
-        row = session.exec(query.options(defer(ReviewRow.grounds))).first()  # type: ignore[arg-type]
-        pending = row and as_review(row, in_full=False)
-    return {"alerts": alerts(home, program).alerts, "pending": pending}
+def attention(call: Call, program: Program) -> dict[str, Any]:
+    """The alerts, and the review that waits if there is one."""
+    call.ticker.renew_review(program.name)
+    return {"alerts": alerts(call.home, program).alerts, "pending": pending(call.home, program)}
 
 
 @router.get("/")
 def overview(request: Request, call: SignedIn) -> Response:
     names = [name for name in call.home.program_names() if call.caller.may(name, "read", "ingest")]
     cards = [
-        {"program": one} | (attention(call.home, one) if call.caller.may(one.name, "read") else {})
+        {"program": one} | (attention(call, one) if call.caller.may(one.name, "read") else {})
         for one in (records.load(call.home, name) for name in names)
     ]
     cards.sort(key=lambda card: not (card.get("alerts") or card.get("pending")))

@@ -21,6 +21,7 @@ PAGE = 50
 
 @router.get("")
 def listing(request: Request, call: Reading, before: Before = None) -> Response:
+    call.ticker.renew_review(call.name)
     found = records.listing(call.home, call.program, PAGE + 1, before, grounds=False).reviews
     return render(request, "reviews.html", reviews=found[:PAGE], more=len(found) > PAGE)
 
@@ -70,7 +71,7 @@ def _amendments(form: dict[str, str]) -> dict[str, Any]:
 
 
 def _page(request: Request, call: Reading, review_id: int, amended: Outlook | None) -> Response:
-    found = records.get(call.home, call.program, review_id)
+    found = routes.get_review(call, review_id)
     read = call.program.period(found.period).posts if found.period else ()
     posts = {post.parameter: post.tested_on(found.through) for post in read if found.through}
     shown = {move.parameter: move for move in (amended or found).moves}
