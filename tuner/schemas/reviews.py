@@ -38,6 +38,7 @@ class Move(Output):
     importance: float = Field(description="How much the parameter can move the objective.")
     rank: int = Field(description="1 for the parameter that matters most.")
     suggest_retiring: bool
+    cancelled: str | None = Field(None, description="Why an approved move was never served.")
     curve: Curve | None = None
     evidence: list[EstimateRow] = Field([], description="This period's readings of every metric.")
 
@@ -71,6 +72,7 @@ class Review(Outlook):
     opened_on: datetime.date
     opened_by: str
     early: str | None = Field(description="Why it opened ahead of the schedule, if it did.")
+    replaces: int | None = Field(None, description="The out-of-date review whose place it took, if it opened for that.")
     period: int | None
     through: datetime.date | None
     outdated: str | None = Field(description="Why it can no longer be approved.")
