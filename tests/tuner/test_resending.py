@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from tests.service import numbers, one_day, unit_ids
-from tests.tuner.test_reduce import client  # noqa: F401
 from tuner.errors import InvalidInput
 
 Y = {"name": "y", "weight": 1}
@@ -134,7 +133,7 @@ def test_the_order_of_rows_decides_neither_bucket_nor_level(service):
         assert results(sent) == (pytest.approx(estimates), pytest.approx(levels), ["10 of 350"])
 
 
-def test_reduce_refuses_a_copied_file_and_an_ambiguous_midnight(shop, client, tmp_path):  # noqa: F811
+def test_reduce_refuses_a_copied_file_and_an_ambiguous_midnight(shop, client, tmp_path):
     (lake := tmp_path / "lake").mkdir()
     at("2026-01-05T23:00:00Z").to_csv(lake / "23.csv", index=False)
     for other, cause in ((at("2026-01-05T23:00:00Z")[::-1], "count twice"), (at("2026-01-06T00:00:00Z", 1), "19:00")):
