@@ -50,6 +50,13 @@ def plain_means(moments: Moments, formulas: Sequence[Formula]) -> tuple[Floats, 
     return value, np.sqrt(divide(variance, moments.count[..., None]))
 
 
+def effective_denominators(moments: Moments, formulas: Sequence[Formula]) -> Floats:
+    """[..., M]: how many units a ratio rests on, by Kish's (Σz)² / Σz². Infinite for a metric that is no ratio."""
+    squared = moments.count[..., None] * moments.mean**2
+    counts = moments.count[..., None] * divide(squared, squared + np.einsum("...ii->...i", moments.cross), 0.0)
+    return np.stack([np.full(moments.count.shape, np.inf) if z is None else counts[..., z] for _, z in formulas], -1)
+
+
 def values_of(groups: Means | Moments, formulas: Sequence[Formula], shift: int = 0) -> Floats:
     """[..., M]: each metric's mean, or its ratio of means. NaN in an empty group."""
     mean, filled = groups.mean[..., shift:], groups.count > 0

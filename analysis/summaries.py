@@ -52,8 +52,8 @@ class Summary:
         mean = (self.mean - share * start.mean) * scale
         return Summary(start.until + 1, self.until, units, mean, np.sqrt(rest * units) * np.abs(scale))
 
-    def against(self, holdback: "Summary") -> "Summary":
-        """[1, 2, M]: everyone else, as the pooled buckets of the station with the most units, and the holdback."""
+    def pooled(self) -> "Summary":
+        """[1, 1, M]: the three buckets of the station with the most units, together."""
         totals = self.units.sum(axis=1, keepdims=True)
         station = np.nan_to_num(totals).argmax(axis=0, keepdims=True)
         units, mean, sd, total = (
@@ -62,9 +62,14 @@ class Summary:
         pooled = divide((units * mean).sum(axis=1, keepdims=True), total)
         squares = (np.maximum(units - 1, 0) * sd**2 + units * (mean - pooled) ** 2).sum(axis=1, keepdims=True)
         spread = np.sqrt(divide(squares, np.maximum(total - 1, 1)))
-        pairs = ((total, holdback.units), (pooled, holdback.mean), (spread, holdback.sd))
+        return Summary(self.since, self.until, total, pooled, spread)
+
+    def against(self, holdback: "Summary") -> "Summary":
+        """[1, 2, M]: everyone else, and the holdback."""
+        others = self.pooled()
+        pairs = ((others.units, holdback.units), (others.mean, holdback.mean), (others.sd, holdback.sd))
         both = Summary(self.since, self.until, *(np.concatenate(pair, axis=1) for pair in pairs))
-        return both.only(holdback.sent & np.isfinite(total[:, 0]))
+        return both.only(holdback.sent & np.isfinite(others.units[:, 0]))
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,7 @@ def test_restating_alerts_and_scheduled_reviews(service, client, tmp_path):
 def body_of(client, rows, tmp_path):
     order, body = client.read(Order, "feed", "plan"), io.BytesIO()
     rows.to_parquet(tmp_path / "rows.parquet")
-    wire.write(*remote.reduce_here(order, sources.files_under(str(tmp_path / "rows.parquet"), order)), body)
+    wire.write(*remote.reduce_here(order, sources.files_under(str(tmp_path / "rows.parquet"), order))[:2], body)
     return body.getvalue()
 
 

@@ -150,7 +150,8 @@ def test_awkward_metrics_give_the_right_value_or_a_reason(service):
     assert "zero" in found["centred"]["reason"]
     assert near(found["centred"]["absolute"]["high"], 1)
     assert found["huge"]["absolute"]["high"] == pytest.approx(found["y"]["absolute"]["high"], rel=1e-4)
-    assert found["bot"]["high"]["estimate"] == pytest.approx((y[up].mean() - bot[bucket == 0].mean()) / bot.mean())
+    unlimited = (y[up].mean() - bot[bucket == 0].mean()) / bot.mean()
+    assert found["bot"]["unlimited"]["high"]["estimate"] == pytest.approx(unlimited)
     assert found["capped"]["high"]["se"] == pytest.approx(plain["se"], rel=0.05)
     for metric in ("constant", "zero", "nothing"):
         assert (found[metric]["high"], found[metric]["gradient"], bool(found[metric]["reason"])) == (None, None, True)

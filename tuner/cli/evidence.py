@@ -58,6 +58,11 @@ def print_readings(title: str, labelled: Iterable[tuple[str, "EstimateRow"]]) ->
     rows, reasons = [], dict[str, list[str]]()
     for label, row in labelled:
         rows.append([label, output.raw(row.low), output.shrunk(row.low), output.raw(row.high), output.shrunk(row.high)])
+        if row.unlimited:
+            low, high = (
+                output.measured(one.estimate, one.se) if one else "" for one in (row.unlimited.low, row.unlimited.high)
+            )
+            rows.append(["\xa0\xa0unlimited", low, "", high, ""])
         if row.reason:
             reasons.setdefault(row.reason, []).append(label)
     # Least widths, so that the tables of one report line up.
@@ -152,8 +157,16 @@ def alerts(program: Program, json: Json = False) -> None:
     found = connect().read(Alerts, program, "alerts")
     if json:
         return output.as_json(found)
-    rows = [(one.kind, output.Styled("yes", "red") if one.blocks else "no", one.message) for one in found.alerts]
-    output.table(["Kind", "Blocks", "Message"], rows, "No alerts.")
+    rows = [
+        (
+            one.kind,
+            one.id or "",
+            output.Styled("yes", "red") if one.blocks else "accepted" if one.accepted else "no",
+            one.message,
+        )
+        for one in found.alerts
+    ]
+    output.table(["Kind", "Id", "Blocks", "Message"], rows, "No alerts.")
     return warn_if_stale(found)
 
 

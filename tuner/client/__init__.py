@@ -10,6 +10,7 @@ from tuner.client import uploads
 from tuner.client.abtests import ABTests
 from tuner.client.connection import Day, as_day, as_frame, path_of, quoted
 from tuner.client.erasure import Erasure
+from tuner.client.findings import Findings
 from tuner.client.forecasts import Forecasts
 from tuner.client.judging import Judging
 from tuner.client.longrun import LongRun
@@ -31,7 +32,7 @@ Names = str | Sequence[str]
 Values = Mapping[str, float] | None
 
 
-class Client(Erasure, Reducing, LongRun, Webhooks, Forecasts, ABTests, Judging, Returns):
+class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests, Judging, Returns):
     """`Client(url, token)`, by default from TUNER_URL and TUNER_TOKEN. Failures raise the classes of `tuner.errors`."""
 
     # Programs and parameters

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -34,6 +35,12 @@ def path_of(*steps: object) -> str:
 def quoted(unit_id: str) -> str:
     """Dots too, or `..` would be resolved before it is sent."""
     return quote(unit_id, safe="").replace(".", "%2E")
+
+
+def as_ids(unit_ids: Iterable[str | int], otherwise: str = "") -> list[str | int]:
+    if isinstance(unit_ids, str | os.PathLike) or hasattr(unit_ids, "columns"):
+        raise InvalidInput(f"Give a list of unit ids.{otherwise}")
+    return [str(one) if isinstance(one, Integral) else one for one in unit_ids]
 
 
 def as_day(day: Day) -> str:

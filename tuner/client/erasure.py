@@ -1,21 +1,17 @@
 """Erasing units and pruning old rows."""
 
-import os
 from collections.abc import Iterable
-from numbers import Integral
 
-from tuner.client.connection import Connection, Day, as_day, path_of
+from tuner.client.connection import Connection, Day, as_day, as_ids, path_of
 from tuner.client.uploads import Rows, post_file, wait_for_results
-from tuner.errors import InvalidInput, Unavailable
+from tuner.errors import Unavailable
 from tuner.schemas import data
 
 
 class Erasure(Connection):
     def erase(self, program: str, unit_ids: Iterable[str | int], *, wait: bool = True) -> data.Erasure:
         """Remove units' rows for good, and leave them out of whatever is sent later."""
-        if isinstance(unit_ids, str | os.PathLike) or hasattr(unit_ids, "columns"):
-            raise InvalidInput("Give a list of unit ids. For a file or a DataFrame, call erase_file.")
-        listed = [str(one) if isinstance(one, Integral) else one for one in unit_ids]
+        listed = as_ids(unit_ids, " For a file or a DataFrame, call erase_file.")
         answer = self.call(data.Erasure, "POST", path_of(program, "erasures"), {"unit_ids": listed})
         return self._awaited(program, answer) if wait else answer
 

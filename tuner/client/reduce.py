@@ -26,9 +26,11 @@ class Reducing(Connection):
         order = self.read(Order, program, "plan", period=period)
         wire.require_format(order.plan.format)
         files = sources.files_under(os.fspath(path), order)
-        manifest, reduction = reduce_on_spark(spark, order, files) if spark else remote.reduce_here(order, files)
+        manifest, reduction, ids = reduce_on_spark(spark, order, files) if spark else remote.reduce_here(order, files)
         with tempfile.TemporaryFile() as body:
             wire.write(manifest, reduction, body)
             body.seek(0)
             headers = {"Content-Type": wire.MEDIA_TYPE}
-            return self.parse(Upload, self.request("POST", path_of(program, "reductions"), body, headers, mode=mode))
+            done = self.parse(Upload, self.request("POST", path_of(program, "reductions"), body, headers, mode=mode))
+        named = [f"These extreme units were limited, and their ids were not sent: {', '.join(map(repr, ids))}."]
+        return done.model_copy(update={"notes": done.notes + named}) if ids else done

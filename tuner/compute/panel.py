@@ -65,6 +65,13 @@ class Panel:
             raise ValueError("The saved panel is damaged.")
         return cls(*arrays)
 
+    def of_units(self, places: Ints) -> "Panel":
+        return Panel(*(getattr(self, field.name)[places] for field in fields(self)))
+
+    def merge(self, other: "Panel") -> "Panel":
+        both = Panel(*(np.concatenate([getattr(self, one.name), getattr(other, one.name)]) for one in fields(self)))
+        return both.of_units(both.keys.argsort())
+
     def admit(self, plan: Plan, rows: pa.Table) -> Ints:
         """Add the units not yet known, and give each row's place among all units."""
         keys = rows[KEY].to_numpy()

@@ -11,7 +11,7 @@ from analysis.arrays import Flags, Ints
 from tuner.schemas.base import Day, Input, Name, Note, Output
 from tuner.schemas.programs import ProgramSettings
 
-FORMAT = 1
+FORMAT = 2
 BASELINE = timedelta(days=56)
 MOST_LEVELS = 20
 OTHER_LEVEL = "other"
@@ -32,6 +32,14 @@ class PlannedStation(Output):
     """The last day before it was paused."""
     pulled_on: tuple[date, ...] = ()
     """The days on which a side was pulled in."""
+
+
+class LeftOut(Output):
+    """The excluded units, in a form that does not give their ids away."""
+
+    tombstones: str
+    """In hex."""
+    salt: str
 
 
 class Plan(Output):
@@ -55,6 +63,12 @@ class Plan(Output):
     metrics: dict[str, Formula]
     segments: dict[str, tuple[str, ...]]
     """Each segment's commonest levels; the rest count as one more."""
+    limit_extremes: bool = True
+    left_out: LeftOut | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(total.column for total in self.totals))
 
     @property
     def baseline_from(self) -> date:

@@ -1,11 +1,11 @@
-"""One partition's days to Moments, and the merge of partitions. A laptop and a cluster run these same two.
+"""One partition's days to Moments, and the merge of partitions. A laptop and a cluster run the same code.
 
-Shapes: P stations, K totals, Q pairs, L levels.
+Shapes: P stations, K totals, Q pairs, L levels; G and C as in `profile`.
 """
 
 from collections.abc import Iterable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -15,8 +15,11 @@ from allocation import bulk
 from analysis.arrays import Codes, Flags, Floats, Ints
 from analysis.moments import Means, Moments
 from analysis.tally import Tally, one_thread
+from tuner.compute.aside import Aside, Tails, set_aside, tails_of
 from tuner.compute.panel import Panel, counted_totals
 from tuner.compute.plan import BASELINE, Plan
+from tuner.compute.profile import profile_of
+from tuner.compute.tombstones import Erased
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,6 @@ class Day:
     """[P, 3]"""
     so_far: Moments
     """[P, 3] since the period's start during burn-in, and since `measured_from` after it."""
-    arrivals: Floats
-    """[P, 3]: units so far whose showing up no bucket can have caused, or all of them when logged."""
     checks: Floats
     """[P, 2]: the day's rows that carry a bucket, and those whose bucket is not the unit's."""
 
@@ -41,7 +42,6 @@ class Day:
             self.counted & other.counted,
             self.alone.merge(other.alone),
             self.so_far.merge(other.so_far),
-            self.arrivals + other.arrivals,
             self.checks + other.checks,
         )
 
@@ -74,30 +74,76 @@ class Latest:
 
 @dataclass(frozen=True)
 class Reduction:
+    """Of all units, with the extreme ones limited."""
+
     days: list[Day]
     latest: Latest
+    profiles: Floats
+    """[days, G, C, Sum], with the days of history first."""
+    tails: Tails
 
-    def merge(self, other: "Reduction") -> "Reduction":
-        days = [mine.merge(theirs) for mine, theirs in zip(self.days, other.days, strict=True)]
-        return Reduction(days, self.latest.merge(other.latest))
+
+@dataclass(frozen=True)
+class Partial:
+    """Of some partitions. Only all of them together show which units are extreme, so any that may be are set aside."""
+
+    days: list[Day]
+    latest: Latest
+    profiles: Floats
+    alone: list[Aside]
+    so_far: list[Aside]
+
+    def merge(self, other: "Partial") -> "Partial":
+        return Partial(
+            [mine.merge(theirs) for mine, theirs in zip(self.days, other.days, strict=True)],
+            self.latest.merge(other.latest),
+            self.profiles + other.profiles,
+            [mine.merge(theirs) for mine, theirs in zip(self.alone, other.alone, strict=True)],
+            [mine.merge(theirs) for mine, theirs in zip(self.so_far, other.so_far, strict=True)],
+        )
 
 
 @one_thread()
 def reduce_partition(
     plan: Plan, panel: Panel, days: Iterable[tuple[date, pa.Table]], after: date = date.min
-) -> Reduction:
+) -> Partial:
     """Add days, in order, to a panel that holds everything through `after`. Every partition gets every day."""
-    reduced, halves = [], None
-    for day, rows in days:
+    left_out = plan.left_out and Erased(bytes.fromhex(plan.left_out.tombstones), plan.left_out.salt)
+    reduced, profiles, alone, so_far = [], [], [], []
+    for day, sent in days:
+        rows = left_out.removed_from(sent) if left_out else sent
+        profiles.append(profile_of(plan, rows))
         if day < plan.starts_on:
             _add_history(plan, panel, day, rows)
             continue
         if after < plan.measured_from <= day:
             panel.totals[:] = 0.0
-        one, halves = _add_day(plan, panel, day, rows)
+        one, halves, asides = _add_day(plan, panel, day, rows)
         reduced.append(one)
+        alone.append(asides[0])
+        so_far.append(asides[1])
         after = day
-    return Reduction(reduced, _latest(plan, panel, halves or _by_half(plan, panel)))
+    return Partial(
+        reduced, _latest(plan, panel, halves, so_far[-1].others_in(panel)), np.array(profiles), alone, so_far
+    )
+
+
+@one_thread()
+def complete(plan: Plan, whole: Partial) -> Reduction:
+    """Limit the extreme units among those set aside, and add them all to the rest."""
+
+    def added(rest: Moments, units: Panel) -> Moments:
+        return rest.merge(_both(_by_half(plan, units))) if len(units.keys) else rest
+
+    days = []
+    for day, alone, so_far in zip(whole.days, whole.alone, whole.so_far, strict=True):
+        window = so_far.limited(plan, day.so_far)
+        days.append(
+            replace(day, alone=added(day.alone, alone.limited(plan, day.alone)), so_far=added(day.so_far, window))
+        )
+    latest = whole.latest.merge(_latest(plan, window, _by_half(plan, window))) if len(window.keys) else whole.latest
+    tails = tails_of(plan, so_far, day.so_far, days[-1].so_far, added(day.so_far, so_far.units))
+    return Reduction(days, latest, whole.profiles, tails)
 
 
 def _add_history(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> None:
@@ -111,8 +157,8 @@ def _add_history(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> None:
         panel.recent += panel.day_totals(plan, rows, places)
 
 
-def _add_day(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> tuple[Day, Moments]:
-    """Also gives the window so far by half."""
+def _add_day(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> tuple[Day, Moments, list[Aside]]:
+    """Also gives the window so far by half, and the units set aside from the day alone and from the window."""
     excluded = day in plan.excluded
     seen = deepcopy(panel) if excluded else panel  # an excluded day is plotted, and leaves no trace
     places = seen.admit(plan, rows)
@@ -121,25 +167,31 @@ def _add_day(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> tuple[Day, 
     totals = seen.day_totals(plan, rows, places)
     seen.totals += totals
     # One pass serves the day alone, the window so far, and its halves.
-    both, width = _by_half(plan, seen, totals), len(plan.totals)
+    asides = set_aside(plan, seen, [totals, seen.totals])
+    both, width = _by_half(plan, seen, totals, among=asides[0].others_in(seen)), len(plan.totals)
     alone = both.of_columns([*range(width), *range(2 * width, 3 * width + 1)])
-    halves = _by_half(plan, panel) if excluded else both.of_columns(range(width, 3 * width + 1))
-    so_far = halves[0].merge(halves[1])
-    arrivals = so_far.count if plan.logged else (so_far.count * so_far.mean[..., -1]).round()
+    halves = both.of_columns(range(width, 3 * width + 1))
+    if excluded:
+        asides[1:] = set_aside(plan, panel, [panel.totals])
+        halves = _by_half(plan, panel, among=asides[1].others_in(panel))
     counted = np.array(counted_totals(plan, rows))
-    return Day(day.toordinal(), rows.num_rows, counted, alone[0].merge(alone[1]), so_far, arrivals, checks), halves
+    return Day(day.toordinal(), rows.num_rows, counted, _both(alone), _both(halves), checks), halves, asides
 
 
-def _by_half(plan: Plan, panel: Panel, *in_front: Floats) -> Moments:
+def _by_half(plan: Plan, panel: Panel, *in_front: Floats, among: Flags | bool = True) -> Moments:
     """[2, P, 3] for the members with the lower and the upper half of all keys."""
-    columns, buckets, members = [*in_front, panel.totals, panel.past], _buckets(plan, panel), panel.members(plan)
-    middle = int(panel.keys.searchsorted(np.uint64(2**63)))
+    columns, buckets = [*in_front, panel.totals, panel.past], _buckets(plan, panel)
+    members, middle = panel.members(plan) & among, int(panel.keys.searchsorted(np.uint64(2**63)))
     halves = (_rows(members, 0, middle), _rows(members, middle, len(members)))
     return Moments.stack([Tally(columns, buckets, rows).by_bucket() for rows in halves])
 
 
-def _latest(plan: Plan, panel: Panel, halves: Moments) -> Latest:
-    columns, buckets, members = [panel.totals, panel.past], _buckets(plan, panel), panel.members(plan)
+def _both(halves: Moments) -> Moments:
+    return halves[0].merge(halves[1])
+
+
+def _latest(plan: Plan, panel: Panel, halves: Moments, among: Flags | bool = True) -> Latest:
+    columns, buckets, members = [panel.totals, panel.past], _buckets(plan, panel), panel.members(plan) & among
 
     def by_group(groups: Iterable[Flags]) -> Moments:
         return Moments.stack([Tally(columns, buckets, np.flatnonzero(one & members)).by_bucket() for one in groups])
@@ -155,9 +207,9 @@ def _latest(plan: Plan, panel: Panel, halves: Moments) -> Latest:
         pairs=Tally(columns, buckets, _rows(members, 0, len(members))).by_pair(),
         segments=segments,
         halves=halves,
-        holdback=overall(columns, panel.held_back),
+        holdback=overall(columns, panel.held_back & among),
         with_recent=overall([panel.recent, *columns], members) if panel.recent.shape[1] else None,
-        non_ascii=int(np.count_nonzero(panel.non_ascii)),
+        non_ascii=int(np.count_nonzero(panel.non_ascii & among)),
     )
 
 

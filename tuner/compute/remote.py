@@ -7,14 +7,17 @@ import functools
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from analysis.moments import Moments
+from analysis.shifts import FEWEST_ROWS, Sum
 from tuner.clock import DAY
 from tuner.compute import wire
 from tuner.compute.checks import MAIN, read_streams, require_filled
@@ -22,7 +25,9 @@ from tuner.compute.hours import Hours, ambiguous_midnight, hours_of, lone_midnig
 from tuner.compute.panel import Panel
 from tuner.compute.piles import FEWEST_REPEATS, Pile, partitions_for, with_commonest_levels
 from tuner.compute.plan import FORMAT, Manifest, Order, Plan, ReducedPart
-from tuner.compute.reduce import Reduction, reduce_partition
+from tuner.compute.prefixes import ids_in_files
+from tuner.compute.profile import groups_of
+from tuner.compute.reduce import Partial, Reduction, complete, reduce_partition
 from tuner.compute.rows import read_day, write_rows
 from tuner.compute.sources import SourceFile
 from tuner.compute.tombstones import Erased
@@ -43,6 +48,14 @@ class FileSummary:
     fingerprints: frozenset[tuple[date, str, str]]
     """With the date and stream of each."""
     hours: dict[date, Hours]
+
+
+class Reduced(NamedTuple):
+    """Only the manifest and the reduction leave the team's side."""
+
+    manifest: Manifest
+    reduction: Reduction
+    extreme_ids: list[str]
 
 
 @dataclass
@@ -68,14 +81,14 @@ class Survey:
         require_filled(self.filled, counts)
         _require_no_copies(self.files)
         _require_clear_midnights(self.files, plan.timezone)
-        if not (days := sum(day >= plan.starts_on for day in counts)):
+        if not any(day >= plan.starts_on for day in counts):
             raise InvalidInput(
                 f"The files have no rows for period {plan.period}, which runs from {plan.starts_on} to "
                 f"{plan.ends_on or 'today'}. Check the path, or choose another period with --period."
             )
         piles = [pile for (day, _), pile in self.piles.items() if day in counts]
         plan = with_commonest_levels(plan, piles)
-        wire.blank(plan, days)
+        wire.blank(plan, counts)
         return plan, partitions_for(plan, piles)
 
 
@@ -97,13 +110,15 @@ def _require_clear_midnights(files: Sequence[FileSummary], timezone: str) -> Non
             raise InvalidInput(f"{file.path}: {ambiguous_midnight(*midnight, timezone)}")
 
 
-def reduce_here(order: Order, files: Sequence[SourceFile]) -> tuple[Manifest, Reduction]:
+def reduce_here(order: Order, files: Sequence[SourceFile]) -> Reduced:
     survey = Survey()
     with tempfile.TemporaryDirectory(prefix="tuner-reduce-") as folder:
         shelf = shelve((piece for file in files for piece in read_pieces(order, file, survey)), Path(folder))
         plan, partitions = survey.settle(order)
         reductions = (reduce_shelf(plan, shelf, partition, partitions) for partition in range(partitions))
-        return finish(order, plan, survey, functools.reduce(Reduction.merge, reductions))
+        paths = [path for _, streams in sorted(shelf.items(), reverse=True) for path in streams.get(MAIN, ())]
+        whole = functools.reduce(Partial.merge, reductions)
+        return finish(order, plan, survey, whole, lambda prefixes: ids_in_files(paths, prefixes))
 
 
 def read_pieces(order: Order, file: SourceFile, survey: Survey) -> Iterator[Piece]:
@@ -139,7 +154,7 @@ def shelve(pieces: Iterable[Piece], folder: Path) -> Shelf:
     return shelf
 
 
-def reduce_shelf(plan: Plan, shelf: Shelf, partition: int, partitions: int) -> Reduction:
+def reduce_shelf(plan: Plan, shelf: Shelf, partition: int, partitions: int) -> Partial:
     """A lagging column waits for its day's main rows."""
     days = (
         (day, read_day([streams[name] for name in sorted(streams)], partition, partitions))
@@ -149,8 +164,10 @@ def reduce_shelf(plan: Plan, shelf: Shelf, partition: int, partitions: int) -> R
     return reduce_partition(plan, Panel.blank(plan), days)
 
 
-def finish(order: Order, plan: Plan, survey: Survey, reduction: Reduction) -> tuple[Manifest, Reduction]:
-    """All that leaves the team's side."""
+def finish(
+    order: Order, plan: Plan, survey: Survey, whole: Partial, find_ids: Callable[[list[int]], dict[int, str]]
+) -> Reduced:
+    reduction = complete(plan, whole)
     levels, segments = {}, []
     for (name, named), moments in zip(plan.segments.items(), reduction.latest.segments, strict=True):
         levels[name], folded = _without_small_levels(named, moments)
@@ -161,7 +178,12 @@ def finish(order: Order, plan: Plan, survey: Survey, reduction: Reduction) -> tu
         if (day, MAIN) in survey.piles
     )
     manifest = Manifest(format=FORMAT, period=plan.period, digest=order.digest, levels=levels, parts=parts)
-    return manifest, replace(reduction, latest=replace(reduction.latest, segments=segments))
+    profiles = reduction.profiles[:, [groups_of(plan.segments).index(group) for group in groups_of(levels)]]
+    profiles[:, 1:, :, Sum.TOTAL :] *= profiles[:, 1:, :, : Sum.TOTAL] >= FEWEST_ROWS  # or they show a unit's values
+    tails = replace(reduction.tails, prefixes=np.zeros_like(reduction.tails.prefixes))
+    sent = Reduction(reduction.days, replace(reduction.latest, segments=segments), profiles, tails)
+    prefixes = reduction.tails.named()
+    return Reduced(manifest, sent, sorted(find_ids(prefixes).values()) if prefixes else [])
 
 
 def _without_small_levels(levels: tuple[str, ...], moments: Moments) -> tuple[tuple[str, ...], Moments]:

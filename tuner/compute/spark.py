@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from tuner.compute.plan import Manifest, Order, Plan
-from tuner.compute.reduce import Reduction
-from tuner.compute.remote import Survey, finish, read_pieces, reduce_shelf, shelve
+from tuner.compute.plan import Order, Plan
+from tuner.compute.prefixes import ids_in_rows
+from tuner.compute.reduce import Partial
+from tuner.compute.remote import Reduced, Survey, finish, read_pieces, reduce_shelf, shelve
 from tuner.compute.rows import KEY
 from tuner.compute.sources import SourceFile
 from tuner.errors import InvalidInput, TunerError, Unavailable
@@ -26,7 +27,7 @@ Packed = tuple[Place, bytes]
 MOST_FILE_TASKS = 10_000
 
 
-def reduce_on_spark(url: str, order: Order, files: Sequence[SourceFile]) -> tuple[Manifest, Reduction]:
+def reduce_on_spark(url: str, order: Order, files: Sequence[SourceFile]) -> Reduced:
     try:
         from py4j.protocol import Py4JError
         from pyspark import SparkConf, SparkContext
@@ -45,7 +46,7 @@ def reduce_on_spark(url: str, order: Order, files: Sequence[SourceFile]) -> tupl
         ) from None
 
 
-def _reduce(spark: "SparkContext", order: Order, files: Sequence[SourceFile]) -> tuple[Manifest, Reduction]:
+def _reduce(spark: "SparkContext", order: Order, files: Sequence[SourceFile]) -> Reduced:
     from pyspark import StorageLevel
 
     tasks = spark.parallelize(list(enumerate(files)), max(min(len(files), MOST_FILE_TASKS), 1))
@@ -61,7 +62,12 @@ def _reduce(spark: "SparkContext", order: Order, files: Sequence[SourceFile]) ->
     reductions = slices.partitionBy(partitions, int).mapPartitionsWithIndex(
         lambda partition, sent: [_reduce_partition(plan, (packed for _, packed in sent), partition, partitions)]
     )
-    return finish(order, plan, survey, reductions.treeReduce(Reduction.merge))
+
+    def find_ids(prefixes: list[int]) -> dict[int, str]:
+        pieces = read.flatMap(lambda one: [one[1]] if isinstance(one, tuple) else [])
+        return dict(pieces.flatMap(lambda data: ids_in_rows(_unpack(data), prefixes).items()).collect())
+
+    return finish(order, plan, survey, reductions.treeReduce(Partial.merge), find_ids)
 
 
 def _read(order: Order, files: Iterable[tuple[int, SourceFile]]) -> Iterator[Packed | Survey | TunerError]:
@@ -87,7 +93,7 @@ def _sliced(piece: Packed, partitions: int) -> Iterator[tuple[int, Packed]]:
         yield partition, (place, _pack(some if len(some) else rows[:1]))
 
 
-def _reduce_partition(plan: Plan, sent: Iterable[Packed], partition: int, partitions: int) -> Reduction:
+def _reduce_partition(plan: Plan, sent: Iterable[Packed], partition: int, partitions: int) -> Partial:
     with tempfile.TemporaryDirectory(prefix="tuner-reduce-") as folder:
         places: list[Place] = []
 

@@ -4,8 +4,9 @@ The plan fixes how many numbers there are and what each means. So the body names
 compressed: reading it takes the memory that its length shows.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import fields, is_dataclass, replace
+from datetime import date
 from typing import IO, Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from pydantic import ValidationError
 
 from analysis.arrays import Floats
 from analysis.moments import Moments
+from analysis.shifts import Sum
 from tuner.compute.panel import Panel
 from tuner.compute.plan import FORMAT, Manifest, Plan
-from tuner.compute.reduce import Reduction, reduce_partition
+from tuner.compute.reduce import Reduction, complete, reduce_partition
 from tuner.compute.rows import KEY
 from tuner.errors import Conflict, InvalidInput, TooLarge, explain
 
@@ -24,7 +26,8 @@ MEDIA_TYPE = "application/vnd.weather-stations.reduction"
 MOST_BYTES = 1 << 30
 MOST_MANIFEST_BYTES = 4 << 20
 LARGEST_COUNT, LARGEST_MEAN, LARGEST_CROSS = 1e13, 1e115, 1e250
-COUNTS = ("count", "rows", "arrivals", "checks", "non_ascii", "ordinal")
+COUNTS = ("count", "rows", "checks", "non_ascii", "ordinal", "limited")
+PROFILE_COUNTS = [Sum.ROWS, Sum.NONZERO, Sum.NEGATIVE]
 REDO = "Make it again with `tuner reduce`."
 
 
@@ -51,7 +54,7 @@ def require_format(format: int) -> None:
         )
 
 
-def read_reduction(file: IO[bytes], plan: Plan, days: int) -> Reduction:
+def read_reduction(file: IO[bytes], plan: Plan, days: Collection[date]) -> Reduction:
     def take(name: str, like: Any) -> Any:
         data = file.read(8 * np.size(like))
         if len(data) < 8 * np.size(like):
@@ -66,15 +69,19 @@ def read_reduction(file: IO[bytes], plan: Plan, days: int) -> Reduction:
     return reduction
 
 
-def blank(plan: Plan, days: int) -> Reduction:
-    """A reduction of no units, which has the shapes of any other. One too large to send is refused."""
+def blank(plan: Plan, days: Collection[date]) -> Reduction:
+    """A reduction of no units, which has the shapes of any other. One too large to send is refused.
+
+    `days` include those of history.
+    """
     nobody = pa.table({"unit_id": pa.array([], pa.string()), KEY: pa.array([], pa.uint64())})
-    one = reduce_partition(plan, Panel.blank(plan), [(plan.starts_on, nobody)])
-    shaped = Reduction(one.days * days, one.latest)
+    one = complete(plan, reduce_partition(plan, Panel.blank(plan), [(plan.starts_on, nobody)]))
+    profiles = np.broadcast_to(one.profiles, (len(days), *one.profiles.shape[1:]))
+    shaped = replace(one, days=one.days * sum(day >= plan.starts_on for day in days), profiles=profiles)
     if (size := sum(8 * np.size(value) for _, value in _leaves(shaped))) > MOST_BYTES:
         raise TooLarge(
-            f"{days:,} days of {len(plan.stations)} stations and {len(plan.metrics)} metrics reduce to {size:,} bytes, "
-            f"and the most is {MOST_BYTES:,}. Use fewer metrics or segments, or upload the rows."
+            f"{len(days):,} days of {len(plan.stations)} stations and {len(plan.metrics)} metrics reduce to "
+            f"{size:,} bytes, and the most is {MOST_BYTES:,}. Use fewer metrics or segments, or upload the rows."
         )
     return shaped
 
@@ -84,6 +91,8 @@ def _check(name: str, numbers: Floats) -> None:
         sound = (numbers >= 0) & (numbers <= LARGEST_COUNT) & (numbers == np.floor(numbers))
     else:
         sound = np.abs(numbers) <= (LARGEST_CROSS if name == "cross" else LARGEST_MEAN)
+    if name == "profiles":
+        sound[..., PROFILE_COUNTS] &= numbers[..., PROFILE_COUNTS] >= 0
     if not sound.all():
         raise InvalidInput(f"The reduction has {numbers[~sound].flat[0]} as a value of {name}. {REDO}")
 

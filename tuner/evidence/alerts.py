@@ -8,7 +8,10 @@ import numpy as np
 
 from allocation.hashing import BUCKETS
 from analysis.alarms import past_limit, usual_volume
+from analysis.arrays import Flags
 from tuner.clock import DAY
+from tuner.evidence import findings
+from tuner.evidence.acceptance import alert_id
 from tuner.evidence.history import Measured, measured_in
 from tuner.evidence.situation import guardrails_of
 from tuner.ingest.parts import volumes
@@ -30,13 +33,22 @@ def alerts(home: Home, program: Program) -> Alerts:
     found = [*_of_program(program), *_outdated_reductions(home, program)]
     if measured := measured_in(home, program, None):
         of_data = [
-            *_sample_ratio(measured),
+            *_sample_ratio(program, measured),
             *_buckets(program, measured),
             *_thin_days(home, program, measured),
+            *findings.changed_columns(measured),
+            *findings.unread_guardrails(home, program, measured),
+            *findings.lopsided_buckets(measured),
+            *findings.tails(home, program, measured),
+            *findings.missing_files(home, program, measured),
         ]
         # Once its period is over, a fault in the data can no longer mislead a review, which holds.
         current = measured.period.number == len(program.periods) or program.periods[-1].cause == "resize"
-        found += [alert.model_copy(update={"blocks": alert.blocks and current}) for alert in of_data]
+        for alert in of_data:
+            accepted = alert.id in program.accepted
+            found.append(
+                alert.model_copy(update={"blocks": alert.blocks and current and not accepted, "accepted": accepted})
+            )
         for harm in harms(program, measured):
             message = f"{harm.message} {_outcome(harm)}"
             found.append(Alert(kind="guardrail", parameter=harm.post.parameter, message=message))
@@ -45,6 +57,10 @@ def alerts(home: Home, program: Program) -> Alerts:
 
 def harms(program: Program, measured: Measured) -> Iterator[Harm]:
     """Side buckets that are surely past a guardrail, from the period's first day."""
+    return _past_limits(program, measured, measured.randomised)
+
+
+def _past_limits(program: Program, measured: Measured, stations: Flags) -> Iterator[Harm]:
     guardrails = guardrails_of(program.settings)
     if not guardrails:
         return
@@ -53,7 +69,8 @@ def harms(program: Program, measured: Measured) -> Iterator[Harm]:
     tests = 2 * windows * len(guardrails)
     for guardrail in guardrails:
         effects = sides[:, guardrail.metric]
-        for station, side in np.argwhere(past_limit(effects.times(guardrail.direction), guardrail.limit, tests)):
+        past = past_limit(effects.times(guardrail.direction), guardrail.limit, tests)
+        for station, side in np.argwhere(past & stations[:, None]):
             post = measured.posts[station]
             value = post.served[2 * side]
             message = (
@@ -94,7 +111,7 @@ def _outdated_reductions(home: Home, program: Program) -> Iterator[Alert]:
         yield Alert(kind="late_data", message=lack.advice(number), blocks=lack.misleads)
 
 
-def _sample_ratio(measured: Measured) -> Iterator[Alert]:
+def _sample_ratio(program: Program, measured: Measured) -> Iterator[Alert]:
     window = measured.window
     for station in np.flatnonzero(window.uneven_on):
         name, counts = measured.parameters[station], window.split[station]
@@ -104,6 +121,8 @@ def _sample_ratio(measured: Measured) -> Iterator[Alert]:
             f"{name} {fault} on {date.fromordinal(window.uneven_on[station])}: {split}. Its effects cannot be "
             "trusted. Look for units that assignment or logging drops, then restate or exclude the data."
         )
+        if harm := next(_past_limits(program, measured, np.arange(len(window.split)) == station), None):
+            message += f" If the split is not the cause, pause it: as the data stands, {harm.message}"
         yield Alert(kind="sample_ratio", parameter=name, message=message, blocks=True)
     for name, day in zip(measured.parameters, () if window.fell_on is None else window.fell_on, strict=False):
         if day:
@@ -124,7 +143,8 @@ def _buckets(program: Program, measured: Measured) -> Iterator[Alert]:
         yield Alert(kind="non_ascii_ids", message=message)
     if window.checks is None:
         return
-    for station in np.flatnonzero(measured.other_buckets if measured.hashed else window.checks[..., 1].sum(axis=0)):
+    wrong_first, wrong_later = window.checks[..., 1] > 0
+    for station in np.flatnonzero(wrong_later | (measured.other_buckets if measured.hashed else wrong_first)):
         name, (rows, wrong) = measured.parameters[station], window.checks[:, station].sum(axis=0)
         share = f"{wrong:,.0f} of {rows:,.0f} rows"
         if program.settings.assignment == "logged":
@@ -133,6 +153,9 @@ def _buckets(program: Program, measured: Measured) -> Iterator[Alert]:
                 "and is left out if it had several that day."
             )
             yield Alert(kind="bucket_switch", parameter=name, message=message)
+        elif not measured.other_buckets[station]:
+            message = f"{share} logged a bucket of {name} that differs from the hash, too few to bias a result."
+            yield Alert(kind="stray_buckets", parameter=name, message=message)
         else:
             message = (
                 f"{share} logged a bucket of {name} that differs from the hash of their unit_id. "
@@ -156,6 +179,7 @@ def _thin_days(home: Home, program: Program, measured: Measured) -> Iterator[Ale
         if day >= first and day not in program.excluded_days:
             message = (
                 f"{day} has {held.get(day, 0):,} rows where about {expected:,.0f} are usual, and missing rows read "
-                "as inactivity. Send the day again in full, or exclude it."
+                "as inactivity. Send the day again in full, exclude it, or accept it."
             )
-            yield Alert(kind="thin_day", message=message, blocks=day >= period.measured_from)
+            id = alert_id(period.number, "thin_day", day.toordinal())
+            yield Alert(kind="thin_day", id=id, message=message, blocks=day >= period.measured_from, days=[day])

@@ -1,10 +1,12 @@
 """Each station's effects on each metric: raw, shrunk, and against their reference classes."""
 
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
 import numpy as np
 
+from allocation.hashing import BUCKETS
 from analysis.contrasts import Estimates, Gap
 from analysis.reference import share_kept, share_significant, towards_original
 from analysis.shrinkage import Posterior, fit_prior, known, q_values
@@ -18,11 +20,10 @@ from tuner.store.home import Home
 
 REASONS = {
     Gap.NO_DATA: "There is no data for {what} on a measured day.",
-    Gap.TOO_FEW_UNITS: "A bucket has fewer than two units, or nothing in a ratio's denominator.",
     Gap.NO_VARIATION: "There is no variation in {what} within the buckets, so there is no error to judge by.",
     Gap.NEAR_ZERO_MEAN: (
         "The mean of {what} cannot be told from zero, so a relative change means nothing: see the absolute "
-        "effect. If a few extreme units are the cause, give the metric a cap."
+        "effect. If a heavy tail is the cause, give the metric a cap."
     ),
     Gap.SAME_AS_CURRENT: "A side is at a bound or was pulled in, so it serves current and is pooled with it.",
 }
@@ -57,16 +58,53 @@ def why_none(measured: Measured, station: int, metric: int) -> str | None:
         return f"It has data only from burn-in. Measuring starts on {measured.period.measured_from}."
     gaps = dict.fromkeys(Gap(gap) for gap in measured.contrasts.gap[station, metric] if gap)
     what = measured.names[metric] if metric else "a weighted metric"
-    return " ".join(REASONS[gap].format(what=what) for gap in gaps) or None
+    reasons = (
+        _too_few(measured, station, metric) if gap == Gap.TOO_FEW_UNITS else REASONS[gap].format(what=what)
+        for gap in gaps
+    )
+    return " ".join(reasons) or None
+
+
+def _too_few(measured: Measured, station: int, metric: int) -> str:
+    """Which buckets have no mean or no error, and why."""
+    readings, reasons = measured.readings[station], []
+    for place in [metric - 1] if metric else np.flatnonzero(measured.weights):
+        one = measured.metrics[place]
+        for bucket, units, mean in zip(BUCKETS, readings.units[:, place], readings.mean[:, place], strict=True):
+            if units < 2:
+                reasons.append(f"The {bucket} bucket has fewer than two units.")
+            elif np.isnan(mean) and one.denominator and measured.window.source != "summaries":
+                reasons.append(f"{one.denominator} sums to 0 over the {units:,.0f} units of {bucket}.")
+            elif np.isnan(mean):
+                reasons.append(f"The summaries of {one.name} lack a mean for {bucket}.")
+    return " ".join(dict.fromkeys(reasons)) or "A bucket has no standard deviation."
 
 
 def _rows(classes: Classes) -> list[api.EstimateRow]:
     joint, originals = classes.joint(), classes.originals()
-    by_metric = [_metric_rows(classes, at, joint[:, at], originals[:, at]) for at in classes.latest.shown]
+    unlimited = _unlimited(classes.latest)
+    by_metric = [
+        _metric_rows(classes, at, joint[:, at], originals[:, at], unlimited.get(at)) for at in classes.latest.shown
+    ]
     return [row for rows in zip(*by_metric, strict=True) for row in rows]
 
 
-def _metric_rows(classes: Classes, metric: int, joint: Posterior, originals: Estimates) -> list[api.EstimateRow]:
+def _unlimited(measured: Measured) -> dict[int, list[api.Estimate | None]]:
+    """By place in `names`, the sides of each metric that has extreme units, flattened."""
+    if (readings := measured.window.unlimited) is None:
+        return {}
+    # The mean is taken as known, since one extreme unit can make it too uncertain to tell from zero.
+    readings = replace(readings, base_se=0 * readings.base_se).of_metrics(measured.places)
+    sides = measured.contrast(readings.only(measured.past_burn_in[:, None])).sides
+    names = {tail.metric for tail in measured.window.tails or () if tail.limited}
+    limited = np.array([metric.name in names for metric in measured.metrics])
+    places = np.flatnonzero([measured.weights[limited].any(), *limited]).tolist()
+    return {place: as_estimates(sides[:, place]) for place in places}
+
+
+def _metric_rows(
+    classes: Classes, metric: int, joint: Posterior, originals: Estimates, unlimited: list[api.Estimate | None] | None
+) -> list[api.EstimateRow]:
     measured = classes.latest
     sides = _judged(classes, "sides", metric, originals)
     for side, shrunk in zip(sides, shrunk_fields(joint), strict=True):
@@ -91,6 +129,7 @@ def _metric_rows(classes: Classes, metric: int, joint: Posterior, originals: Est
             "reason": None if complete[station] else why_none(measured, station, metric),
             "mean": finite(measured.readings.base[station, own]) if metric and measured.past_burn_in[station] else None,
             "absolute": {"low": absolute[2 * station], "high": absolute[2 * station + 1]} if metric else None,
+            "unlimited": unlimited and {"low": unlimited[2 * station], "high": unlimited[2 * station + 1]},
             "units": units[station],
             "days": int(days[station] if metric else measured.days[station]),
             "reference_class": classes.name_of(name),
@@ -144,9 +183,16 @@ def _notes(measured: Measured) -> list[str]:
             "A summary that reaches back over a pull counts only for the days after a shorter one with the same "
             f"since. Set since to {measured.period.measured_from} for exact errors."
         )
-    if not measured.trusted.all():
-        names = ", ".join(np.array(measured.parameters)[~measured.trusted])
+    if not measured.randomised.all():
+        names = ", ".join(np.array(measured.parameters)[~measured.randomised])
         notes.append(f"Do not trust {names}: the split was uneven, or logged buckets differed from the hash.")
+    if (measured.randomised & ~measured.trusted).any():
+        notes.append("Do not trust this period: a column changed on measured days, and that has not been accepted.")
+    if window.with_unseen:
+        notes.append(
+            "Most units have no history and some are seldom seen, so buckets are compared by their totals, which "
+            "counts those who stayed away as zeros. Sending the days before the period would narrow the errors."
+        )
     if window.salted_on < measured.period.starts_on.toordinal():
         notes.append(
             f"Buckets date from {date.fromordinal(window.salted_on)}, so periods since then share their noise."

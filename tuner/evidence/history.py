@@ -13,20 +13,23 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from allocation.hashing import BUCKETS
+from analysis.alarms import implied_denominators, safe_to_act_on, surely_above
 from analysis.arrays import Flags, Floats, Ints
 from analysis.comparisons import Comparisons
 from analysis.contrasts import Contrasts, Estimates, contrast, slopes
 from analysis.readings import Readings
 from analysis.settling import Settling, settle
+from analysis.shifts import Sum
 from tuner.errors import NotFound
-from tuner.measure.results import Stages, Window, load_piece, stored_inputs
+from tuner.evidence.acceptance import alert_id
+from tuner.measure.results import ColumnShift, Stages, Window, load_piece, stored_inputs
 from tuner.programs.state import Period, Post, Program
 from tuner.schemas.programs import ACTIVE_DAYS, OBJECTIVE, Metric
 from tuner.store.home import Home
 
 T = TypeVar("T")
 FIRST_DAY_MISMATCH = 0.05  # apps take minutes to fetch a new period's salts
-FEWEST_UNITS_TO_ACT = 100  # in a bucket; with fewer, a skewed metric's error is far from normal
+LATER_MISMATCH = 0.01  # it shrinks effects by up to 1.5 times that share of themselves
 SMALL = 300  # stations × metrics. Up to here, NumPy's cost per call outweighs a period's arithmetic
 
 
@@ -39,19 +42,35 @@ class _Stored:
     window: Window
     metrics: tuple[Metric, ...]
     hashed: bool
+    accepted: frozenset[str]
 
     @cached_property
     def other_buckets(self) -> Flags:
-        """[P]: whether rows carry buckets other than their units'."""
+        """[P]: whether enough rows carry buckets other than their units' to bias a result."""
         if self.window.checks is None:
             return np.zeros(len(self.parameters), bool)
-        (first_rows, first_wrong), (_, later_wrong) = self.window.checks.swapaxes(1, 2)
-        return np.asarray((later_wrong > 0) | (first_wrong > FIRST_DAY_MISMATCH * first_rows))
+        first, later = self.window.checks.swapaxes(1, 2)
+        return surely_above(first[1], first[0], FIRST_DAY_MISMATCH) | surely_above(later[1], later[0], LATER_MISMATCH)
+
+    @cached_property
+    def randomised(self) -> Flags:
+        """[P]: evenly split, and hashed as the app does. Ids spelled otherwise spoil unchecked stations too."""
+        return np.asarray((self.window.uneven_on == 0) & (not (self.hashed and self.other_buckets.any())))
 
     @cached_property
     def trusted(self) -> Flags:
-        """[P]: evenly split, and hashed as the app does. Ids spelled otherwise spoil unchecked stations too."""
-        return np.asarray((self.window.uneven_on == 0) & (not (self.hashed and self.other_buckets.any())))
+        """[P]: `randomised`, and with no misleading change in a column that nobody has accepted."""
+        unanswered = (one for one in self.window.shifts or () if self.id_of(one) not in self.accepted)
+        return np.asarray(self.randomised & (not any(map(self.misled_by, unanswered))))
+
+    def misled_by(self, shift: ColumnShift) -> bool:
+        deciding = {name for metric in self.metrics if metric.decides for name in (metric.name, *metric.columns)}
+        measured = shift.days[-1] >= self.period.measured_from.toordinal()
+        return shift.material and measured and (shift.of == Sum.ROWS or shift.column in deciding)
+
+    def id_of(self, shift: ColumnShift) -> str:
+        subject = shift.column, shift.segment, shift.level, shift.of, shift.factor > 1, shift.days[0]
+        return alert_id(self.period.number, *subject)
 
     @cached_property
     def parameters(self) -> list[str]:
@@ -155,7 +174,10 @@ class Measured(_Stored):
 
     def contrast_if_enough_units(self) -> Contrasts:
         """[P]: the latest readings, in burn-in or after it, where they are safe to act on without a person."""
-        return self.contrast(self.readings.only(self.readings.units.min(axis=1) >= FEWEST_UNITS_TO_ACT))
+        if self.window.denominators is None:
+            ratios = np.array([metric.denominator is not None for metric in self.metrics])
+            return self.contrast(safe_to_act_on(self.readings, implied_denominators(self.readings, ratios)))
+        return self.contrast(safe_to_act_on(self.readings, self.window.denominators[..., self.places]))
 
     def compare(self, comparisons: Comparisons) -> Estimates:
         """[..., 1 + M], and nothing before burn-in is over."""
@@ -166,6 +188,7 @@ class Measured(_Stored):
 def history(home: Home, program: Program) -> list[Measured]:
     """The periods that have data, oldest first."""
     slot, metrics, hashed = ("history", program.id), program.settings.measured, program.settings.assignment == "hash"
+    accepted = program.accepted
 
     def load() -> list[Measured]:
         before: dict[int, Measured] = {one.period.number: one for one in home.memory.last(slot) or ()}
@@ -174,12 +197,12 @@ def history(home: Home, program: Program) -> list[Measured]:
             stored = stored_inputs(session, program.id)
             for period in (period for period in program.periods if period.number in stored):
                 old, inputs = before.get(period.number), stored[period.number]
-                if old and (old.period, old.inputs, old.metrics) == (period, inputs, metrics):
+                if old and (old.period, old.inputs, old.metrics, old.accepted) == (period, inputs, metrics, accepted):
                     found.append(old)
                 else:
                     window = load_piece(session, program.id, period.number, "window", Window)
                     assert window is not None
-                    changed.append(_Stored(period, inputs, window, metrics, hashed))
+                    changed.append(_Stored(period, inputs, window, metrics, hashed, accepted))
         for _, alike in groupby(changed, _batch):
             found += _contrasted(list(alike))
         return sorted(found, key=lambda one: one.period.number)
@@ -203,7 +226,7 @@ def _contrasted(periods: list[_Stored]) -> Iterator[Measured]:
     end = 0
     for one in periods:
         own = slice(end, end := end + len(one.parameters))
-        stored = one.period, one.inputs, one.window, one.metrics, one.hashed
+        stored = one.period, one.inputs, one.window, one.metrics, one.hashed, one.accepted
         yield Measured(*stored, _rows(whole, own), _rows(settling, own), (gradient[own], curvature[own]))
 
 

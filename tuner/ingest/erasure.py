@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from tuner.compute.piles import Pile
 from tuner.compute.rows import KEY, ids_of, read_columns, read_rows, write_rows
 from tuner.compute.tombstones import TOMBSTONE, Erased, tombstones_of
 from tuner.errors import NotFound, TooLarge
+from tuner.ingest import exclusion
 from tuner.ingest import parts as shared
 from tuner.programs.records import SERVICE, editing
 from tuner.programs.state import Program
@@ -35,6 +37,8 @@ def request(home: Home, program: Program, path: Path, format: Format, actor: str
     with editing(home, program.name, actor) as edit:
         edit.session.add(row)
         edit.row.stale = True
+        excluded = edit.program.excluded_units
+        exclusion.forget(edit, list(compress(excluded, np.isin(bulk.keys(bulk.Ids.of(excluded)), keys))))
         edit.log("erase units", f"{len(keys):,} ids")
     return row.id
 

@@ -45,12 +45,12 @@ def receive(home: Home, name: str, path: Path, mode: Mode, actor: str) -> Upload
         order = order_for(home, name, manifest.period)
         _require_current(manifest, order)
         plan, days = _checked(manifest, order)
-        reduction = wire.read_reduction(file, plan, len(days))
-    if [day.ordinal for day in reduction.days] != [day.toordinal() for day in days]:
+        reduction = wire.read_reduction(file, plan, days)
+    if [day.ordinal for day in reduction.days] != [day.toordinal() for day in days if day >= plan.starts_on]:
         raise InvalidInput(f"The reduction's Moments are not for the days that it lists. {wire.REDO}")
     try:
         with np.errstate(over="raise"):
-            result = with_stages(from_rows.extend(None, plan, reduction, shared.REDUCED), plan)
+            result = with_stages(from_rows.extend(None, plan, reduction, days, shared.REDUCED), plan)
     except (FloatingPointError, np.linalg.LinAlgError):
         raise InvalidInput(f"The reduction's numbers cannot be the Moments of any rows. {wire.REDO}") from None
     with editing(home, name, actor) as edit:
@@ -81,22 +81,22 @@ def _require_current(manifest: Manifest, order: Order) -> None:
     if manifest.digest != order.digest:
         raise Conflict(
             f"The reduction was made for an outdated plan of period {manifest.period}: its metrics, days, stations or "
-            f"erased units have changed since. {wire.REDO}"
+            f"excluded or erased units have changed since. {wire.REDO}"
         )
 
 
 def _checked(manifest: Manifest, order: Order) -> tuple[Plan, list[date]]:
-    """The plan with the reduction's levels, and its days within the period."""
+    """The plan with the reduction's levels, and its days, those of history included."""
     plan, rules = order.plan, order.rules
     keys = [(part.date, part.stream) for part in manifest.parts]
-    days = [day for day, stream in keys if not stream and day >= plan.starts_on]
+    days = [day for day, stream in keys if not stream]
     last = min(plan.ends_on or rules.today, rules.today)
     for day, stream in keys:
         if not plan.baseline_from <= day <= last:
             raise InvalidInput(f"The reduction has {day}, outside {plan.baseline_from} to {last}. {wire.REDO}")
         if stream and day > rules.ripe_through.get(stream, date.min):
             raise InvalidInput(f"The reduction has {stream!r} for {day}, which is no ripe lagging column. {wire.REDO}")
-    if not days or keys != sorted(set(keys)):
+    if max(days, default=date.min) < plan.starts_on or keys != sorted(set(keys)):
         raise InvalidInput(f"The reduction must list days of its period, each once and in order. {wire.REDO}")
     distinct = all(len({*named, OTHER_LEVEL}) > len(named) for named in manifest.levels.values())
     if list(manifest.levels) != list(plan.segments) or not distinct:

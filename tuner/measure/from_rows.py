@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.adjustment import FEWEST_UNITS_TO_ADJUST, carried_over, read_buckets
+from analysis.adjustment import FEWEST_UNITS_TO_ADJUST, carried_over, effective_denominators, read_buckets
 from analysis.alarms import uneven_split
 from analysis.arrays import Ints
 from analysis.comparisons import compare
@@ -15,13 +15,17 @@ from analysis.interactions import interactions_of, read_cells
 from analysis.last_days import last_days
 from analysis.readings import Readings
 from analysis.tally import one_thread
+from analysis.unseen import may_hide_units, read_with_unseen
+from tuner.compute.aside import Tails
 from tuner.compute.panel import Panel
 from tuner.compute.plan import OTHER_LEVEL, Plan
-from tuner.compute.reduce import Reduction, reduce_partition
+from tuner.compute.reduce import Partial, Reduction, complete, reduce_partition
 from tuner.compute.rows import read_day
-from tuner.ingest.parts import files_by_stream
+from tuner.ingest.parts import Parts, files_by_stream
 from tuner.measure.jobs import Job
-from tuner.measure.results import Detail, Result, Segment, Track, Window
+from tuner.measure.profiles import extended, shifts_in
+from tuner.measure.results import Detail, Result, Segment, Tail, Track, Window
+from tuner.schemas.programs import ACTIVE_DAYS
 from tuner.store.home import Home
 
 NUMBERS_IN_A_PASS = 12_000_000  # of daily Moments held before they are thinned to readings
@@ -33,7 +37,7 @@ class _LostCheckpoint(Exception):
 
 def measure(home: Home, job: Job, checkpoints: Path, earlier: Result | None, done: int) -> Result:
     """`earlier` is the result for the job's first `done` days."""
-    if earlier is not None:
+    if earlier is not None and earlier.track.profile is not None:
         # A checkpoint is disposable: if it is gone or damaged, the period is replayed.
         with suppress(_LostCheckpoint):
             return _carry_on(home, job, checkpoints, earlier, done)
@@ -46,18 +50,23 @@ def _carry_on(home: Home, job: Job, checkpoints: Path, result: Result | None, do
     for first in range(done, len(job.days), stride):
         span = range(first, min(first + stride, len(job.days)))
         reductions = (_reduce(home, job, checkpoints, span, partition) for partition in range(job.partitions))
-        result = extend(result, job.plan, functools.reduce(Reduction.merge, reductions), job.source)
+        reduction = complete(job.plan, functools.reduce(Partial.merge, reductions))
+        result = extend(result, job.plan, reduction, list(_days_in(job, span)), job.source)
     assert result is not None
     return result
 
 
-def _reduce(home: Home, job: Job, checkpoints: Path, span: range, partition: int) -> Reduction:
-    dates = list(job.days)
-    wanted = {day: job.days[day] for day in dates[span.start : span.stop]}
+def _days_in(job: Job, span: range) -> Parts:
+    """The first pass also reads the history."""
+    return ({} if span.start else job.history) | dict(list(job.days.items())[span.start : span.stop])
+
+
+def _reduce(home: Home, job: Job, checkpoints: Path, span: range, partition: int) -> Partial:
+    dates, wanted = list(job.days), _days_in(job, span)
     if span.start:
         panel, after = _load(checkpoints / f"{job.digests[span.start - 1]}-{partition}"), dates[span.start - 1]
     else:
-        panel, after, wanted = Panel.blank(job.plan), date.min, job.history | wanted
+        panel, after = Panel.blank(job.plan), date.min
     days = ((day, read_day(files_by_stream(home, held), partition, job.partitions)) for day, held in wanted.items())
     reduction = reduce_partition(job.plan, panel, days, after)
     draft = home.files.new_scratch_file()
@@ -76,10 +85,11 @@ def _load(checkpoint: Path) -> Panel:
 
 
 @one_thread()
-def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str) -> Result:
+def extend(earlier: Result | None, plan: Plan, reduction: Reduction, dates: list[date], source: str) -> Result:
     """Add reduced days to a period's result. A paused station keeps the readings of its last day.
 
     A station's window starts afresh when a side is pulled in, and when burn-in ends.
+    `dates` are those of the reduction's profiles.
     """
     formulas, stations = list(plan.metrics.values()), len(plan.stations)
     was = earlier.window if earlier else None
@@ -100,10 +110,15 @@ def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str
         restarts = running & (through < (plan.served_since(on) if burning_in else plan.measured_from.toordinal()))
         days = days * ~restarts[:, None] + (present & deciding[:, None])
         through = np.where(running, day.ordinal, through)
-        split = np.where(running[:, None], day.arrivals, split)
+        # The units whose showing up no bucket can have caused are the newcomers, or all of them when logged.
+        arrivals = day.so_far.count if plan.logged else (day.so_far.count * day.so_far.mean[..., -1]).round()
+        split = np.where(running[:, None], arrivals, split)
+        everyone = day.so_far[0].pooled()
+        unseen = may_hide_units(everyone, plan.metrics[ACTIVE_DAYS].numerator)
+        read = read_with_unseen if unseen else read_buckets
         checks[int(on > plan.starts_on)] += day.checks * deciding[:, None]
-        alone.append(read_buckets(day.alone, formulas).only(present).thinned()[None])
-        latest = read_buckets(day.so_far, formulas)
+        alone.append(read(day.alone, formulas).only(present).thinned()[None])
+        latest = read(day.so_far, formulas)
         if burning_in:
             latest = _since_last_pull(plan, latest, alone, ordinals[ordinals <= day.ordinal])
         latest = latest.only(running[:, None] & (days > 0))
@@ -111,13 +126,13 @@ def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str
         so_far.append(latest.thinned()[None])
 
     assert readings is not None
-    everyone = day.so_far[0].pooled()
     # The holdback is still compared once every station is paused.
     counted = days[running] if running.any() else days
     measured = np.where((counted > 0).any(axis=0), np.arange(len(formulas)), -1)
     cells = read_cells(reduction.latest.pairs, everyone, formulas, running).of_metrics(measured)
     holdback = compare(everyone, reduction.latest.holdback, formulas, adjust=plan.holdback_redrawn).of_metrics(measured)
     still_read, with_recent = running[:, None] & (days > 0), reduction.latest.with_recent
+    profile = extended(earlier.track.profile if earlier else None, plan, dates, reduction.profiles)
     window = Window(
         metrics=tuple(plan.metrics),
         source=source,
@@ -133,14 +148,33 @@ def extend(earlier: Result | None, plan: Plan, reduction: Reduction, source: str
         non_ascii=reduction.latest.non_ascii,
         interactions=interactions_of(cells),
         holdback=holdback if plan.holdback_share else None,
-        halves=read_buckets(reduction.latest.halves, formulas).only(still_read).thinned(),
+        halves=read(reduction.latest.halves, formulas).only(still_read).thinned(),
         carried_over=carried_over(with_recent, formulas) if with_recent else None,
+        with_unseen=unseen,
+        denominators=effective_denominators(day.so_far, formulas),
+        shifts=shifts_in(profile, plan),
+        tails=_tails(plan, reduction.tails),
+        unlimited=read(reduction.tails.unlimited, formulas).only(still_read) if reduction.tails.limited.any() else None,
     )
     segments = [
-        Segment(name, (*levels, OTHER_LEVEL), read_buckets(moments, formulas).only(still_read))
+        Segment(name, (*levels, OTHER_LEVEL), read(moments, formulas).only(still_read))
         for (name, levels), moments in zip(plan.segments.items(), reduction.latest.segments, strict=True)
     ]
-    return Result(window, Track(ordinals, Readings.join(alone), Readings.join(so_far)), Detail(cells, segments))
+    return Result(
+        window, Track(ordinals, Readings.join(alone), Readings.join(so_far), profile), Detail(cells, segments)
+    )
+
+
+def _tails(plan: Plan, tails: Tails) -> list[Tail]:
+    """One for each metric and column of it that has extreme units or a heavy tail."""
+    figures = np.array([tails.limited, tails.limit, tails.share, tails.edge, tails.weight]).T.tolist()
+    found = (
+        Tail(metric, plan.totals[total].column, tuple(tails.named(total)), *figures[total])
+        for metric, formula in plan.metrics.items()
+        for total in formula
+        if total is not None
+    )
+    return [tail for tail in found if tail.limited or tail.heavy]
 
 
 def _since_last_pull(plan: Plan, whole: Readings, alone: list[Readings], days: Ints) -> Readings:

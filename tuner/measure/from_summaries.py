@@ -18,6 +18,7 @@ from tuner.clock import DAY
 from tuner.compute.plan import Plan
 from tuner.ingest.summaries import NUMBERS, read_stored
 from tuner.measure.jobs import Job
+from tuner.measure.profiles import of_summaries, shifts_in
 from tuner.measure.results import Result, Track, Window
 from tuner.store.home import Home
 
@@ -45,6 +46,7 @@ def measure(home: Home, job: Job, units_repeat: bool) -> Result:
     ]
     summed = Summary(-1, ordinals[-1] - origin, np.where(kept.pieces > 0, kept.units, np.nan), kept.total, kept.total)
     split, uneven_on = _sample_ratio([*{window.since: window for window in counted}.values(), summed], origin)
+    profile = of_summaries(plan, sent, units_repeat)
     window = Window(
         metrics=tuple(plan.metrics),
         source=job.source,
@@ -58,8 +60,9 @@ def measure(home: Home, job: Job, units_repeat: bool) -> Result:
         holdback=_holdback(plan, sent, held_back, units_repeat),
         with_burn_in=kept.burn_in.sum(axis=(1, 2)) > 0,
         fell_on=_fell_on(counted, origin, len(plan.stations)),
+        shifts=shifts_in(profile, plan),
     )
-    return Result(window, Track(np.array(ordinals), Readings.join(alone), Readings.join(so_far)), None)
+    return Result(window, Track(np.array(ordinals), Readings.join(alone), Readings.join(so_far), profile), None)
 
 
 def _runs(

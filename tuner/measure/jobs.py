@@ -6,8 +6,10 @@ from datetime import date
 
 from sqlmodel import Session, col, select
 
+from allocation import bulk
 from tuner.compute.piles import partitions_for, with_commonest_levels
-from tuner.compute.plan import Plan, PlannedStation, totals_and_metrics
+from tuner.compute.plan import LeftOut, Plan, PlannedStation, totals_and_metrics
+from tuner.compute.tombstones import tombstones_of
 from tuner.ingest.parts import REDUCED, ROWS, Parts, held_parts
 from tuner.measure.repeats import drawn_on
 from tuner.programs.state import Period, Program
@@ -96,7 +98,16 @@ def plan_of(program: Program, period: Period, salted_on: date) -> Plan:
         totals=totals,
         metrics=metrics,
         segments=dict.fromkeys(settings.segments, ()),
+        limit_extremes=settings.limit_extremes,
+        left_out=_left_out(program),
     )
+
+
+def _left_out(program: Program) -> LeftOut | None:
+    if not program.excluded_units:
+        return None
+    keys = bulk.keys(bulk.Ids.of(program.excluded_units))
+    return LeftOut(tombstones=tombstones_of(keys, program.salt).hex(), salt=program.salt)
 
 
 def _usable(program: Program, held: list[PartRow]) -> list[PartRow]:
@@ -118,9 +129,10 @@ def _job(program: Program, plan: Plan, parts: Parts, days: Parts) -> Job:
     # Pauses and exclusions enter on the days they touch, so that they do not undo the days before.
     # A pull, like the way the holdback is drawn, is settled before any day that it touches can have data.
     changing = {"__all__": {"until", "pulled_on"}}
-    lasting = plan.model_dump_json(
-        exclude={"ends_on": True, "excluded": True, "holdback_redrawn": True, "stations": changing}
-    )
+    # Neither the format of reductions nor an option that is not used has a finished period measured again.
+    unused = [name for name in ("limit_extremes", "left_out") if getattr(plan, name) == Plan.model_fields[name].default]
+    passed_over = dict.fromkeys(["ends_on", "excluded", "holdback_redrawn", *unused], True)
+    lasting = plan.model_copy(update={"format": 1}).model_dump_json(exclude={**passed_over, "stations": changing})
     earlier = [(day, [part.fingerprint for part in held]) for day, held in history.items()]
     digest = hashlib.sha256(repr((lasting, source, partitions, program.settings.units_repeat, earlier)).encode())
     digests = []

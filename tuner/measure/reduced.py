@@ -56,6 +56,8 @@ def _lack(program: Program, receipt: Receipt, latest: int) -> Lack | None:
         return Lack(f"a station was paused on {days[-1]}", misleads=True)
     # Old periods' files may be long gone, so only the latest two are asked for again.
     current = now.ends_on is None or now.ends_on >= (program.data_through or date.min)
+    if current and (then.left_out, then.limit_extremes) != (now.left_out, now.limit_extremes):
+        return Lack("the excluded units or limit_extremes changed", misleads=True)
     if current and (then.totals, then.metrics, then.segments) != (now.totals, now.metrics, now.segments):
         shared = then.metrics.keys() & now.metrics.keys()
         return Lack("the metrics or segments changed", any(_terms(then, one) != _terms(now, one) for one in shared))

@@ -1,7 +1,8 @@
 """What is stored for a period. It holds no weights, so a new objective needs no new measurement.
 
 Shapes: P stations that began the period running, M metrics, T days with data, Q pairs, L levels.
-Days are ordinals, as from `date.toordinal`. These fields are a storage format: changing one needs a migration.
+Days are ordinals, as from `date.toordinal`. These fields are a storage format: changing one needs a migration,
+but for adding one that may be None, which older results are then read with.
 """
 
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from tuner.compute import codec
 from tuner.store.tables import ResultRow
 
 T = TypeVar("T")
+HEAVY_TAIL = 0.36  # of the variance, without which errors would be a fifth narrower
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,51 @@ class Stages:
     """Since the last pull, so that it is of the same values as the window."""
     independent: Floats
     """[P, 3, M]: the variances that the window would have if no unit came back. NaN without daily errors."""
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The largest units of one of a metric's columns. The figures are those of `compute.aside.Tails`."""
+
+    metric: str
+    column: str
+    prefixes: tuple[int, ...]
+    limited: float
+    limit: float
+    share: float
+    edge: float
+    weight: float
+
+    @property
+    def heavy(self) -> bool:
+        return self.weight >= HEAVY_TAIL
+
+
+@dataclass(frozen=True)
+class ColumnShift:
+    """An `analysis.shifts.Shift` by name. `segment` and `level` are blank for all rows."""
+
+    column: str
+    segment: str
+    level: str
+    of: int
+    days: tuple[int, ...]
+    factor: float
+    material: bool
+    """Whether it is large enough to bias a result."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Sums that describe each column by day, over G groups of rows and C columns."""
+
+    first_day: int
+    segments: tuple[str, ...]
+    levels: tuple[str, ...]
+    """[G], with `segments`. Both are blank for the first group, which is all rows."""
+    columns: tuple[str, ...]
+    sums: Floats
+    """[consecutive days, G, C, Sum]"""
 
 
 @dataclass(frozen=True)
@@ -63,6 +110,14 @@ class Window:
     """[P]: whether a summary's window reached back into burn-in."""
     fell_on: Ints | None = None
     """[P]: the last day on which a cumulative summary counted fewer units than before, or 0."""
+    with_unseen: bool | None = None
+    """Whether buckets are compared by their totals, so that units that never showed up count as zeros."""
+    denominators: Floats | None = None
+    """[P, 3, M]: the effective number of units behind each ratio."""
+    shifts: list[ColumnShift] | None = None
+    tails: list[Tail] | None = None
+    unlimited: Readings | None = None
+    """`readings` without the limits on extreme units, if there are any."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +127,7 @@ class Track:
     """[T, P]"""
     so_far: Readings
     """[T, P], starting afresh at each pull and when burn-in ends."""
+    profile: Profile | None = None
 
 
 @dataclass(frozen=True)

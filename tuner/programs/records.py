@@ -167,6 +167,8 @@ def _read(session: Session, row: ProgramRow) -> Program:
         parameters=tuple(map(Parameter.model_validate, row.parameters)),
         periods=tuple(map(Period.model_validate, session.exec(periods))),
         excluded_days=frozenset(map(date.fromisoformat, row.excluded_days)),
+        excluded_units=tuple(row.excluded_units),
+        accepted=frozenset(row.accepted),
         salt=row.salt,
         next_review_on=row.next_review_on,
         data_through=session.exec(

@@ -91,6 +91,8 @@ class Program:
     periods: tuple[Period, ...]
     """Oldest first, numbered from 1. The last may start tomorrow."""
     excluded_days: frozenset[date]
+    excluded_units: tuple[str, ...]
+    accepted: frozenset[str]
     salt: str
     next_review_on: date | None
     frozen_until: date | None

@@ -1,13 +1,14 @@
 """Uploads, and the days of data that a program holds."""
 
 import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from tuner.schemas.base import Day, Input, Note, Output
 
 Source = Literal["observations", "summaries", "reductions"]
+MOST_EXCLUDED = 1000
 MOST_ERASED = 1_000_000  # in one request
 
 
@@ -42,6 +43,14 @@ class DataDays(Output):
 
 class UnitIds(Input):
     unit_ids: list[str] = Field(min_length=1, max_length=MOST_ERASED)
+
+
+class UnitChoice(Input):
+    unit_ids: list[Annotated[Note, Field(min_length=1)]] = Field(min_length=1, max_length=MOST_EXCLUDED)
+
+
+class ExcludedUnits(Output):
+    unit_ids: list[str]
 
 
 class Erasure(Output):

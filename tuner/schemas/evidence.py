@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tuner.schemas.base import Output
+from tuner.schemas.base import Input, Note, Output
 
 EVERY_STATION = "all stations"  # no group can have this name
 
@@ -54,8 +54,8 @@ class Report(Output):
     stale: bool = Field(description="Newer data or settings are still being worked in.")
 
 
-class Absolute(Output):
-    """Against current, in the metric's own units per unit over the window."""
+class Sides(Output):
+    """Against current."""
 
     low: Estimate | None
     high: Estimate | None
@@ -70,7 +70,8 @@ class EstimateRow(Output):
     curvature: JudgedEffect | None
     reason: str | None = Field(description="Why an effect is null.")
     mean: float | None = Field(description="Over all three buckets; the effects are fractions of its size.")
-    absolute: Absolute | None
+    absolute: Sides | None = Field(description="In the metric's own units per unit over the window.")
+    unlimited: Sides | None = Field(None, description="The raw effects with extreme units in full, if it has any.")
     units: tuple[int, int, int]
     days: int
     reference_class: str = Field(EVERY_STATION, description="The parameter's group, if it has one.")
@@ -140,6 +141,12 @@ AlertKind = Literal[
     "guardrail",
     "holdback",
     "thin_day",
+    "column_change",
+    "extreme_units",
+    "heavy_tail",
+    "unread_guardrail",
+    "missing_file",
+    "stray_buckets",
     "late_data",
     "falling_units",
     "bucket_switch",
@@ -154,6 +161,17 @@ class Alert(Output):
     parameter: str | None = None
     message: str
     blocks: bool = Field(False, description="A review opened now would carry it as a blocker.")
+    id: str | None = Field(None, description="Of an alert that can be accepted.")
+    accepted: bool = False
+    column: str | None = None
+    days: list[datetime.date] = Field([], description="Those at fault.")
+    segment: str | None = None
+    level: str | None = None
+    unit_ids: list[str] = Field([], description="Of extreme units, largest first.")
+
+
+class Acceptance(Input):
+    note: Note = ""
 
 
 class Alerts(Report):

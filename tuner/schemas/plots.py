@@ -54,6 +54,18 @@ class Matrix(Frame):
     cells: list[Cell]
 
 
+class ColumnLine(Output):
+    column: str | None = Field(description="None for the number of rows.")
+    segment: str | None
+    level: str | None
+    values: list[float | None] = Field(description="The mean per row. From summaries, a daily total or mean.")
+
+
+class Columns(Report):
+    dates: list[datetime.date]
+    lines: list[ColumnLine] = Field(description="Over all rows, and for each level in which a change was found.")
+
+
 class Reading(Estimate):
     """A side bucket against that period's `current`."""
 

@@ -66,6 +66,14 @@ class Metric(Input):
         return (self.numerator, self.denominator) if self.numerator and self.denominator else (self.name,)
 
     @property
+    def guarded(self) -> bool:
+        return self.max_drop is not None or self.max_rise is not None
+
+    @property
+    def decides(self) -> bool:
+        return self.guarded or self.weight != 0
+
+    @property
     def unweighted_direction(self) -> int:
         """Which way is better when no weight says: down if only a rise is guarded, else up."""
         return -1 if self.max_rise is not None and self.max_drop is None else 1
@@ -97,6 +105,7 @@ class ProgramSettings(Input):
     early_review: bool = Field(True, description="In the first two periods, clear evidence opens a review early.")
     units_repeat: bool = True
     pause_on_harm: bool = Field(True, description="A harm alarm pauses the station responsible.")
+    limit_extremes: bool = Field(True, description="A few units far beyond all others count as the next largest.")
     resize_every_days: int | None = Field(None, ge=1, le=365, description="Adapt steps between reviews.")
     description: Note = ""
 
@@ -171,6 +180,7 @@ class ProgramChange(Input):
     early_review: bool | None = None
     units_repeat: bool | None = None
     pause_on_harm: bool | None = None
+    limit_extremes: bool | None = None
     resize_every_days: int | None = None
     description: Note | None = None
 

@@ -23,6 +23,9 @@ class ProgramRow(SQLModel, table=True):
     settings: dict[str, Any] = Field(sa_type=JSON)
     parameters: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     excluded_days: list[str] = Field(default_factory=list, sa_type=JSON)
+    excluded_units: list[str] = Field(default_factory=list, sa_type=JSON)
+    accepted: list[str] = Field(default_factory=list, sa_type=JSON)
+    """The ids of the alerts that a person has judged harmless."""
     salt: str
     """Of its tombstones and event ids, and of its first holdback."""
     next_review_on: datetime.date | None = None

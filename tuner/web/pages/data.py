@@ -1,4 +1,4 @@
-"""Uploading a file, and the days that are held."""
+"""Uploading a file, the days that are held, and what was found in them."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -6,11 +6,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from tuner.evidence.alerts import alerts
 from tuner.ingest import resending, summaries
 from tuner.schemas.base import Day
-from tuner.schemas.data import Exclusion, Upload
-from tuner.web.access import Excluding, Ingesting, Preparing
+from tuner.schemas.data import Exclusion, UnitChoice, Upload
+from tuner.schemas.evidence import Acceptance
+from tuner.web.access import Approving, Excluding, Ingesting, Named, Preparing
 from tuner.web.api import data as routes
+from tuner.web.api import findings
+from tuner.web.pages.data_charts import column_charts, regions
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
 
@@ -31,10 +35,19 @@ Sent = Annotated[routes.SentFile, Depends(_spooled)]
 def days(request: Request, call: Preparing, every: bool = False, verify: bool = False) -> Response:
     held = routes.list_days(call, verify).days
     bars = {"type": "bars", "colour": "muted", "x": [str(day.date) for day in held], "y": [day.rows for day in held]}
-    gaps = [{"type": "region", "hatch": True, "from": str(d.date), "to": str(d.date)} for d in held if d.excluded]
-    chart = {"x": {"format": "date"}, "layers": [bars, *gaps]}
-    listed = held[::-1][: None if every else RECENT_DAYS]
-    return render(request, "data.html", days=held, listed=listed, chart=chart, verified=verify)
+    excluded, reads = call.program.excluded_days, call.caller.may(call.name, "read")
+    found = [one for one in alerts(call.home, call.program).alerts if one.column or one.days] if reads else []
+    thin = regions((day for one in found if one.kind == "thin_day" for day in one.days), colour="minus")
+    return render(
+        request,
+        "data.html",
+        days=held,
+        listed=held[::-1][: None if every else RECENT_DAYS],
+        chart={"x": {"format": "date"}, "layers": [bars, *thin, *regions(excluded, hatch=True)]},
+        verified=verify,
+        findings=found,
+        columns=column_charts(findings.get_columns(call), found, excluded) if reads else [],
+    )
 
 
 @router.post("/observations")
@@ -46,6 +59,30 @@ def send_observations(call: Ingesting, sent: Sent, response: Response, mode: res
 @router.post("/summaries")
 def send_summaries(call: Ingesting, sent: Sent, response: Response, mode: summaries.Mode = "new") -> Upload:
     return routes.send_summaries(call, sent, response, mode)
+
+
+@router.post("/alerts/{id}")
+def set_accepted(request: Request, call: Approving, id: Named, form: Form) -> Response:
+    def act() -> Response:
+        if "accept" in form:
+            findings.accept_alert(call, id, Acceptance(note=form.get("note", "")))
+        else:
+            findings.reopen_alert(call, id)
+        said = "It is accepted, and no longer blocks reviews." if "accept" in form else "It is open again."
+        return go(request, f"/programs/{call.name}/data", said)
+
+    return attempt(request, act, lambda: days(request, call))
+
+
+@router.post("/units")
+def set_unit_excluded(request: Request, call: Excluding, form: Form) -> Response:
+    def act() -> Response:
+        excluding = form.get("action") != "include"
+        choice = UnitChoice(unit_ids=[form.get("unit_id", "")])
+        (findings.exclude_units if excluding else findings.include_units)(call, choice)
+        return go(request, f"/programs/{call.name}/data", f"The unit {'is excluded' if excluding else 'counts again'}.")
+
+    return attempt(request, act, lambda: days(request, call))
 
 
 @router.post("/{date}")

@@ -1,0 +1,1 @@
+"""Whether dirty data causes wrong moves, and whether clean data stays usable."""

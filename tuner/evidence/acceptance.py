@@ -1,0 +1,28 @@
+"""Accepting an alert: a person's word that what it found is real, or harmless."""
+
+import hashlib
+from collections.abc import Sequence
+
+from tuner.errors import NotFound
+from tuner.programs.records import editing
+from tuner.programs.state import Program
+from tuner.schemas.evidence import Alert
+from tuner.store.home import Home
+
+
+def alert_id(period: int, *subject: object) -> str:
+    """The same while a finding lasts, even as it gains days, and another in the next period."""
+    return hashlib.sha256(repr((period, *subject)).encode()).hexdigest()[:8]
+
+
+def set_accepted(
+    home: Home, program: Program, alerts: Sequence[Alert], id: str, accepted: bool, actor: str, note: str = ""
+) -> None:
+    alert = next((alert for alert in alerts if alert.id == id), None)
+    if alert is None:
+        raise NotFound(f"{program.name} has no alert {id!r} that can be accepted. List its alerts to see their ids.")
+    with editing(home, program.name, actor) as edit:
+        if accepted != (id in edit.program.accepted):
+            edit.row.accepted = sorted(edit.program.accepted ^ {id})
+            edit.log("accept alert" if accepted else "reopen alert", f"{id}: {alert.message} {note}".strip())
+            edit.outdate_reviews(f"{actor} {'accepted' if accepted else 'reopened'} an alert after it opened")
