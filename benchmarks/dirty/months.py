@@ -13,15 +13,15 @@ from benchmarks.dirty.programs import buckets, send, twins
 from benchmarks.long_run.service import rehearsal
 from tests.service import unit_ids
 
-UNITS, CONFIDENT = 3000, 0.9
+UNITS, STEP, LIMIT, CONFIDENT = 3000, 0.1, 0.05, 0.9
 METRICS = [
     {"name": "revenue", "weight": 1},
     {"name": "ctr", "numerator": "clicks", "denominator": "views", "weight": 1},
-    {"name": "minutes", "max_drop": 0.05},
+    {"name": "minutes", "max_drop": LIMIT},
 ]
-RIGHT = {"mixed": 1, "slight": -1, "harmful": -1}
-"""Each parameter's direction that is not wrong. `mixed` gains on the whole but loses on iOS, and `slight` loses a
-little. `harmful` gains, but in every other month it breaks the guardrail, and only then is a move of it judged."""
+PARAMETERS = ["mixed", "slight", "harmful"]
+"""Raising `mixed` gains on the whole but loses on iOS, and raising `slight` loses a little. Raising `harmful` gains,
+but in every other month a whole step breaks the guardrail."""
 
 
 def month(rng, bucket, harm):
@@ -29,8 +29,8 @@ def month(rng, bucket, harm):
     platform = rng.choice(["ios", "android", "web"], UNITS, p=[0.35, 0.45, 0.2])
     habit, weekend = rng.lognormal(0, 0.5, UNITS), np.where(np.arange(56) % 7 < 2, 0.8, 1)
     day, unit = np.nonzero(rng.random((56, UNITS)) < rng.beta(1.2, 1.5, UNITS) * weekend[:, None])
-    mixed, slight, harmful = (bucket[name][unit] * (day >= 28) for name in RIGHT)
-    lift = 1 + mixed * np.where(platform[unit] == "ios", -0.2, 0.18) - 0.01 * slight + 0.06 * harmful
+    mixed, slight, harmful = (bucket[name][unit] * (day >= 28) for name in PARAMETERS)
+    lift = 1 + mixed * np.where(platform[unit] == "ios", -0.3, 0.3) - 0.01 * slight + 0.06 * harmful
     views = rng.poisson(10 * habit[unit])
     return pd.DataFrame(
         {
@@ -50,13 +50,14 @@ def outcome(program, harm):
     alarms = {one["parameter"] for one in program.get("alerts")["alerts"] if one["kind"] == "guardrail"}
     review = program.post("reviews")
     blocked = bool(review["blockers"])
-    steps = {m["parameter"]: m["to"] - m["from"] for m in review["moves"] if m["probability_of_gain"] >= CONFIDENT}
-    wrong = any(step * RIGHT[name] < 0 for name, step in steps.items() if harm or name != "harmful")
+    confident = (move for move in review["moves"] if move["probability_of_gain"] >= CONFIDENT)
+    steps = dict.fromkeys(PARAMETERS, 0) | {move["parameter"]: (move["to"] - move["from"]) / STEP for move in confident}
+    wrong = steps["mixed"] < 0 or steps["slight"] > 0 or steps["harmful"] < 0 or steps["harmful"] * harm > LIMIT
     return {
         "months": 1,
         "wrong": wrong and not blocked,
         "blocked": blocked,
-        "right": steps.get("mixed", 0) > 0 and not blocked,
+        "right": steps["mixed"] > 0 and not blocked,
         "false alarm": bool(alarms - {"harmful"} if harm else alarms),
         "with harm": harm > 0,
         "alarm": harm > 0 and "harmful" in alarms,
@@ -68,7 +69,7 @@ def outcomes(seed):
     rng = np.random.default_rng(seed)
     harm = rng.uniform(0.1, 0.3) * (seed % 2)
     with rehearsal(seed) as service:
-        programs = twins(service.http, ["clean", *FAULTS], list(RIGHT), seed, metrics=METRICS, segments=["platform"])
+        programs = twins(service.http, ["clean", *FAULTS], PARAMETERS, seed, metrics=METRICS, segments=["platform"])
         service.clock("2026-01-30")
         rows = month(rng, buckets(programs["clean"], unit_ids(UNITS)), harm)
         for name, program in programs.items():

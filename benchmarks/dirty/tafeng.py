@@ -13,7 +13,7 @@ from benchmarks.dirty.programs import FIRST_DAY, buckets, send, twins
 from benchmarks.long_run.service import rehearsal
 from benchmarks.real_data.tafeng_null import METRICS
 
-NEARLY_EMPTY = pd.date_range("2000-12-19", "2000-12-24")
+NEARLY_EMPTY = pd.date_range("2000-12-19", "2000-12-25")
 PARAMETERS, PLANTED = [f"p{n}" for n in range(40)], 0.3
 
 
@@ -24,9 +24,10 @@ def run(rows, start, seed):
     spent = rows[measured].groupby("unit_id").revenue.sum()
     top = measured & rows.unit_id.isin(spent.nlargest(len(spent) // 100).index)
     with rehearsal(seed) as service:
-        null, planted = twins(service.http, ["null", "planted"], PARAMETERS, seed, metrics=METRICS).values()
+        (null,) = twins(service.http, ["null"], PARAMETERS, seed, metrics=METRICS).values()
+        (planted,) = twins(service.http, ["planted"], PARAMETERS[:1], seed, metrics=METRICS[:1]).values()
         service.clock("2026-01-30")
-        extra = PLANTED * rows.revenue * top * (buckets(null, rows.unit_id)["p0"] == 1)
+        extra = PLANTED * rows.revenue * top * (buckets(planted, rows.unit_id)["p0"] == 1)
         send(null, rows)
         send(planted, rows.assign(revenue=rows.revenue + extra))
         alerts, (before, after) = (
@@ -41,6 +42,7 @@ def run(rows, start, seed):
         for side in ("low", "high")
     ]
     old, new = (next(r for r in one if (r["parameter"], r["metric"]) == ("p0", "revenue")) for one in (before, after))
+    assert old["units"] == new["units"]
     found = (new["absolute"]["high"]["estimate"] - old["absolute"]["high"]["estimate"]) * new["units"][2]
     return alerts, scores, found / extra.sum()
 
@@ -53,7 +55,7 @@ def main(path, every="2"):
         [one for one in some if one["blocks"] and not (one["days"] and set(one["days"]) <= set(NEARLY_EMPTY))]
         for some in alerts
     ]
-    print(f"{sum(map(bool, blockers))} of {len(starts)} reviews are blocked, leaving 19 to 24 December aside.")
+    print(f"{sum(map(bool, blockers))} of {len(starts)} reviews are blocked, leaving 19 to 25 December aside.")
     causes = Counter((one["kind"], *(str(day.date()) for day in one["days"])) for some in blockers for one in some)
     print(*(f"  {' '.join(cause)}: {count}" for cause, count in sorted(causes.items())), sep="\n")
     print(

@@ -37,6 +37,7 @@ def populate(service):
     country = np.where(rows["unit_id"].str[-1] < "5", "Côte d'Ivoire", "NA")
     service.send(rows.assign(views=10, clicks=rng.binomial(10, 0.3, len(rows)), country=country))
     service.post("erasures", {"unit_ids": ["u3"]})
+    service.post("units/exclude", {"unit_ids": ["u4"]})
     service.patch("", {"burn_in_days": 1})
     service.post(f"reviews/{service.post('reviews')['id']}/approve", {"override": True, "note": 'Ship "it" ✓'})
     service.clock("2026-01-10")

@@ -91,7 +91,7 @@ def tails_of(plan: Plan, aside: Aside, rest: Moments, limited: Moments, unlimite
     """From the [P, 3] Moments of the units not set aside, and of everyone with and without limits."""
     width, units, everyone = len(plan.totals), aside.units, limited[0].pooled()
     mean, squares, sizes = everyone.mean[:width], np.diag(everyone.cross)[:width], aside.sizes[:, :width]
-    before, limit = np.abs(units.totals), np.minimum(aside.limits(rest)[:width], sizes[0])
+    before, limit = np.abs(units.totals), aside.limits(rest)[:width]
     extreme = (before > limit) & (units.members(plan) | units.held_back)[:, None]
     prefixes = np.zeros((extremes.FEW, width))
     for total in np.flatnonzero(extreme.any(axis=0)):
@@ -100,4 +100,6 @@ def tails_of(plan: Plan, aside: Aside, rest: Moments, limited: Moments, unlimite
     held = (before * extreme).sum(axis=0)
     share = divide(held, held + np.abs(mean) * (everyone.count - extreme.sum(axis=0)), otherwise=0.0)
     edge, weight = extremes.tail_weight(np.minimum(sizes, limit), float(everyone.count), mean, squares)
-    return Tails(extreme.sum(axis=0).astype(float), limit, share, prefixes, edge, weight, unlimited)
+    return Tails(
+        extreme.sum(axis=0).astype(float), np.minimum(limit, sizes[0]), share, prefixes, edge, weight, unlimited
+    )
