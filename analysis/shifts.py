@@ -77,7 +77,9 @@ def find_shifts(profile: Floats, first: int, rows_column: int | None) -> list[Sh
             expected = high if change > 1 else np.maximum(low - half, 0)
             for group, column, days in _runs(count * np.log(change) + (1 - change) * expected, first):
                 seen, due, base = (one[days, group, column].sum() for one in (count, usual, whole))
-                found.append(Shift(group, column, of, days, seen / due, weight[group, column] * abs(seen - due) / base))
+                if of != Sum.NEGATIVE or abs(seen - due) > base:  # most values, and not just a tail that crosses zero
+                    impact = weight[group, column] * abs(seen - due) / base
+                    found.append(Shift(group, column, of, days, seen / due, impact))
 
     spread = divide(np.nansum((squares - logs * size)[:end], axis=0), (nonzero * judged)[:end].sum(axis=0))
     low, usual, high = _usual(size, end)

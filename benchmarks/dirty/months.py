@@ -80,7 +80,7 @@ def outcomes(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=100)
-    parser.add_argument("--seeds", type=int, default=24)
+    parser.add_argument("--seeds", type=int, default=14)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     table = pd.DataFrame(one for seed in seeds for one in outcomes(seed)).groupby("fault", sort=False).sum()

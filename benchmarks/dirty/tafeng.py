@@ -47,7 +47,7 @@ def run(rows, start, seed):
     return alerts, scores, found / extra.sum()
 
 
-def main(path, every="2"):
+def main(path, every="4"):
     rows = pd.read_csv(path, dtype={"user": str}, parse_dates=["date"]).rename(columns={"user": "unit_id"})
     starts = pd.date_range("2000-11-15", "2001-02-01", freq=f"{every}D")
     alerts, scores, recovered = zip(*(run(rows, start, seed) for seed, start in enumerate(starts)), strict=True)

@@ -171,7 +171,8 @@ def test_applying_the_file_again_keeps_learned_weights_but_for_those_edited_in_i
 def test_weights_learned_before_files_were_kept_outlast_the_file_too(learned, start_service):
     approved = weights_of(learned)
     with learned.http.app.state.home.database.write() as session:
-        session.exec(text("ALTER TABLE program DROP COLUMN last_file"))
+        for column in ("last_file", "excluded_units", "accepted"):
+            session.exec(text(f"ALTER TABLE program DROP COLUMN {column}"))
         session.exec(text("ALTER TABLE program RENAME COLUMN salt TO holdback_salt"))
         session.exec(text("ALTER TABLE review DROP COLUMN early"))
         session.exec(text("UPDATE alembic_version SET version_num = '0001'"))

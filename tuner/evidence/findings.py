@@ -21,7 +21,7 @@ from tuner.programs.state import Program
 from tuner.schemas.evidence import Alert
 from tuner.store.home import Home
 
-IDS_IN_A_MESSAGE = 5
+MOST_NAMED = 5  # in a message
 
 
 def changed_columns(measured: Measured) -> Iterator[Alert]:
@@ -69,7 +69,7 @@ def tails(home: Home, program: Program, measured: Measured) -> Iterator[Alert]:
 
 
 def _extreme_units(tail: Tail, ids: list[str]) -> Alert:
-    named = ", ".join(map(repr, ids[:IDS_IN_A_MESSAGE])) + ", …" * (len(ids) > IDS_IN_A_MESSAGE)
+    named = _some(list(map(repr, ids)))
     who = "One extreme unit holds" if tail.limited == 1 else f"{tail.limited:.0f} extreme units hold"
     message = (
         f"{who} {tail.share:.0%} of all {tail.column}{f': {named}' if ids else ''}. Each counts as {tail.limit:,.6g}, "
@@ -77,6 +77,10 @@ def _extreme_units(tail: Tail, ids: list[str]) -> Alert:
         f"real user{'' if ids else '; `tuner reduce` prints the ids of rows that it reads'}."
     )
     return Alert(kind="extreme_units", message=message, column=tail.column, unit_ids=ids)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:MOST_NAMED]) + ", …" * (len(names) > MOST_NAMED)
 
 
 def _ids_of(home: Home, program: Program, measured: Measured, tail: Tail) -> list[str]:
@@ -118,16 +122,19 @@ def unread_guardrails(home: Home, program: Program, measured: Measured) -> Itera
         unripe = metric.lag_days and (gap[:, place] == Gap.NO_DATA).all()
         if not metric.guarded or not unread.any() or unripe:
             continue
-        names = ", ".join(np.array(measured.parameters)[unread][:IDS_IN_A_MESSAGE])
-        read_before = any(np.isfinite(one.contrasts.effect[:, place]).any() for one in history(home, program))
+        names = np.array(measured.parameters)[unread].tolist()
+        read_before = any(
+            np.isfinite(one.contrasts.effect[np.isin(one.parameters, names), place]).any()
+            for one in history(home, program)[:-1]
+        )
         blocks = read_before or bool((gap[unread, place] == Gap.NO_VARIATION).any())
         way_out = "Send its days again, or accept moves that it does not check." if blocks else "Its moves are held."
         yield Alert(
             kind="unread_guardrail",
             id=alert_id(measured.period.number, "unread_guardrail", metric.name) if blocks else None,
             message=(
-                f"The guardrail on {metric.name} has no reading for {names} in period {measured.period.number}. "
-                f"{why_none(measured, int(unread.argmax()), place)} {way_out}"
+                f"The guardrail on {metric.name} has no reading for {_some(names)} in period "
+                f"{measured.period.number}. {why_none(measured, int(unread.argmax()), place)} {way_out}"
             ),
             blocks=blocks,
             column=metric.columns[0],
