@@ -83,7 +83,10 @@ class Constants:
     fence: float = 0.6
     """For so many days, a side goes at most this share of the way from the tried range to a value that was pulled."""
     fades_after: int = 2
-    """A side is left alone after this many pulls whose measured days showed no harm."""
+    patience: int = 4
+    fading: float = 0.07
+    """After so many pulls whose measured days showed no harm, a side is watched for so many days, and is then left
+    alone while each day takes this share off its mean harm."""
 
     # Returns, in beliefs.py and holdback.py
     discount: float = 0.5

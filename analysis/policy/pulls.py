@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
+from analysis.arrays import Flags
+from analysis.policy.constants import Constants
 from analysis.policy.situation import Evidence, Situation
 from analysis.space import Served
 
@@ -10,12 +12,13 @@ from analysis.space import Served
 def pull_in(situation: Situation, so_far: Evidence) -> list[Served]:
     """What each station should serve from midnight, given its burn-in readings of the values that it serves now.
 
-    The step is halved, and shrinks further the clearer the harm.
+    The step is halved, and shrinks further the clearer the harm. Where the dip may be novelty, it must also persist.
     """
     constants, served = situation.constants, so_far.values.copy()
     clear = ndtri(constants.pull_alarm / max(so_far.z.size, 20))
+    persists = _persists(so_far, constants)
     for index, side in np.argwhere(so_far.z < clear):
-        if not _dips_fade(situation, index, side):
+        if persists[index, side] or not _may_be_novelty(situation, index, side):
             domain, (wide, current) = situation.domains[index], served[index, [2 * side, 1]]
             share = np.sqrt(clear / so_far.z[index, side]) / 2
             nearer = domain.value(float(domain.position([wide, current]) @ [share, 1 - share]))
@@ -29,17 +32,25 @@ def short_of_pulls(situation: Situation, index: int) -> list[float]:
     for side, edge in enumerate(situation.tried(index)):
         outward = 2 * side - 1
         lately = (value for one, value in _pulls(situation, index, side) if one.age < constants.pull_memory)
-        if (beyond := [one for one in lately if outward * (one - edge) > 0]) and not _dips_fade(situation, index, side):
+        if beyond := [one for one in lately if outward * (one - edge) > 0]:
             harmful = min(beyond, key=lambda one: outward * one)
             limit = domain.value(float(domain.position([harmful, edge]) @ [constants.fence, 1 - constants.fence]))
             limits[side] = edge if limit == harmful else limit
     return limits
 
 
-def _dips_fade(situation: Situation, index: int, side: int) -> bool:
-    """Whether the last pulls were each followed by measured days that showed no harm, as novelty would have it.
+def _persists(so_far: Evidence, constants: Constants) -> Flags:
+    """[P, 2]: after some days, the latest one has clearly not made the harm milder."""
+    if so_far.day_before is None:
+        return np.zeros(so_far.z.shape, bool)
+    steady = so_far.effect[:, 0] + so_far.se / 2 < (1 - constants.fading) * so_far.day_before
+    return np.asarray(steady & (so_far.days >= constants.patience))
 
-    Such a side is no longer pulled in or kept short, or a dip at the start of every period would shrink it for good.
+
+def _may_be_novelty(situation: Situation, index: int, side: int) -> bool:
+    """Whether the last pulls were each followed by measured days that showed no harm.
+
+    A dip at the start of every period looks like that, and would shrink the step for good. So does a cliff.
     """
     needed = situation.constants.fades_after
     last = _pulls(situation, index, side)[-needed:]

@@ -76,11 +76,18 @@ class Evidence:
     holdback: Holdback | None = None
     pulled_from: Floats | None = None
     """[P, 2]: the nearest value at which burn-in showed a side to be harmful. NaN if it was not pulled in."""
+    day_before: Floats | None = None
+    """[P, 2]: during burn-in, the effects on the objective as they stood one reading earlier."""
+
+    @property
+    def se(self) -> Floats:
+        """[P, 2] of each side's effect on the objective."""
+        return np.asarray(np.sqrt(np.diagonal(self.covariance[:, 0], axis1=1, axis2=2).clip(0)))
 
     @cached_property
     def z(self) -> Floats:
         """[P, 2]: each side's effect on the objective, in standard errors."""
-        return divide(self.effect[:, 0], np.sqrt(np.diagonal(self.covariance[:, 0], axis1=1, axis2=2).clip(0)))
+        return divide(self.effect[:, 0], self.se)
 
 
 @dataclass(frozen=True)

@@ -187,11 +187,12 @@ def _burn_in(traffic: Traffic, situation: Situation, began: int) -> tuple[list[F
     """What is served on each day up to the first measured one, and the values that sides were last pulled in from."""
     by_day = [np.array([one.served for one in situation.stations], float)] * (1 + LAG_DAYS)
     pulled_from = np.full((len(situation.stations), 2), np.nan)
-    since = np.full(len(situation.stations), began)
+    since, day_before = np.full(len(situation.stations), began), None
     for day in range(began + 1 + LAG_DAYS, began + BURN_IN_DAYS + 1):
         served = by_day[-1]
         if traffic.setup.pull_in:
-            so_far = traffic.sides(served, since, day - LAG_DAYS, began)
+            so_far = replace(traffic.sides(served, since, day - LAG_DAYS, began), day_before=day_before)
+            day_before = so_far.effect[:, 0]
             if (pulled := (nearer := np.array(pull_in(situation, so_far)))[:, ::2] != served[:, ::2]).any():
                 pulled_from = np.where(pulled, served[:, ::2], pulled_from)
                 served, since = nearer, np.where(pulled.any(axis=1), day, since)

@@ -85,6 +85,7 @@ def test_a_side_is_pulled_until_it_does_no_harm(service, client, asked, tmp_path
     assert (found["period"], found["measured_from"], sides(service, name="b")) == (1, "2026-01-08", (0.4, 0.6))
     assert asked[-1].values.tolist() == [[0.4, 0.5, 0.525], [0.4, 0.5, 0.6]]
     assert asked[-1].effect[0, 0, 1] == pytest.approx(0, abs=0.035)
+    assert asked[-1].day_before[1] == pytest.approx(asked[-2].effect[1, 0], abs=1e-6)
 
     measured = service.estimates()["a", "y"]
     assert (measured["days"], measured["high"]["estimate"]) == (3, pytest.approx(0, abs=0.03))

@@ -8,9 +8,10 @@ import numpy as np
 
 from analysis import policy
 from tuner.clock import DAY
-from tuner.evidence.history import Measured, measured_in
+from tuner.evidence.history import Measured, measured_in, piece_of
 from tuner.evidence.situation import situation_of
 from tuner.measure.reduced import lacking
+from tuner.measure.results import Track
 from tuner.programs import pulls
 from tuner.programs.records import SERVICE, Overtaken, editing, load
 from tuner.programs.state import Program
@@ -36,7 +37,7 @@ def pull_in_harmful(home: Home, name: str) -> None:
                 pulls.schedule(edit, pull)
 
 
-def evidence_so_far(program: Program, measured: Measured) -> policy.Evidence:
+def evidence_so_far(home: Home, program: Program, measured: Measured) -> policy.Evidence:
     """What each station will serve tomorrow, with its burn-in readings if they are of exactly those values."""
     tomorrow = {post.parameter: post.on(program.today + DAY) for post in measured.period.posts}
     usable = {
@@ -46,18 +47,22 @@ def evidence_so_far(program: Program, measured: Measured) -> policy.Evidence:
     }
     stations = [usable.get(one.name, -1) for one in program.parameters]
     contrasts = measured.contrast_if_enough_units()
-    effect, covariance = (
-        np.insert(one, len(one), np.nan, axis=0)[stations] for one in (contrasts.effect, contrasts.covariance)
+    track = piece_of(home, program, measured, "track", Track)
+    assert track is not None
+    earlier = measured.contrast(track.so_far[max(len(track.days) - 2, 0)].of_metrics(measured.places))
+    effect, covariance, day_before = (
+        np.insert(one, len(one), np.nan, axis=0)[stations]
+        for one in (contrasts.effect, contrasts.covariance, earlier.effect[:, 0])
     )
     values = [tomorrow[one.name].served if one.name in tomorrow else (one.start,) * 3 for one in program.parameters]
     days = int(measured.window.days.max())
     age = (program.today - date.fromordinal(measured.window.last_day)).days + days / 2
-    return policy.Evidence(np.array(values, float), effect, covariance, days, age)
+    return policy.Evidence(np.array(values, float), effect, covariance, days, age, day_before=day_before)
 
 
 def _due(home: Home, program: Program, measured: Measured) -> Iterator[Pull]:
     """A side moves only on a reading of its own, and only towards `current`."""
-    so_far, since = evidence_so_far(program, measured), program.today + DAY
+    so_far, since = evidence_so_far(home, program, measured), program.today + DAY
     read = np.isfinite(so_far.effect[:, 0])
     if not read.any():
         return
@@ -75,5 +80,5 @@ def _due(home: Home, program: Program, measured: Measured) -> Iterator[Pull]:
                 before=before,
                 after=after,
                 effect=so_far.effect[place, 0, side],
-                se=so_far.covariance[place, 0, side, side] ** 0.5,
+                se=so_far.se[place, side],
             )

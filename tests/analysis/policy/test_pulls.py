@@ -34,10 +34,15 @@ def test_a_value_that_was_pulled_is_not_tried_again_for_four_months():
     assert lows[1] < 0.1
 
 
-@pytest.mark.parametrize(("measured", "left_alone"), [(0.0, True), (-0.005, False)])
-def test_a_dip_that_faded_twice_is_no_longer_pulled(measured, left_alone):
+@pytest.mark.parametrize(
+    ("measured", "days", "day_before", "left_alone"),
+    [(0.0, 2, -0.05, True), (0.0, 4, -0.06, True), (0.0, 4, -0.05, False), (-0.005, 2, -0.06, False)],
+    ids=["too soon to tell", "fading", "a cliff", "harmful after burn-in too"],
+)
+def test_after_two_pulls_a_dip_gets_time_to_fade(measured, days, day_before, left_alone):
     situation = program(*(pulled([[measured, 0]], age=age) for age in (42.0, 12.0)))
-    assert (pull_in(situation, period([[-0.05, 0]])) == [MIDDLE]) == left_alone
+    so_far = replace(period([[-0.05, 0]]), days=days, day_before=np.array([[day_before, 0]]))
+    assert (pull_in(situation, so_far) == [MIDDLE]) == left_alone
 
 
 @pytest.mark.parametrize("policy", POLICIES.values(), ids=POLICIES)
