@@ -1,5 +1,7 @@
 """A young program's review opens ahead of the schedule when its evidence is already clear."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.service import TOKEN, days, summaries
@@ -23,9 +25,7 @@ def test_clear_evidence_opens_one_review_that_says_why_and_keeps_the_schedule(se
     (review,) = week(service, "2026-01-02")
     assert (review["status"], review["opened_by"], service.stations()["a"]["current"]) == ("pending", "tuner", 0.5)
     assert review["moves"][0]["to"] > 0.5
-    assert (
-        f"after 7 measured days, the 95% interval of the gain starts at {review['interval'][0]:+.2%}" in review["early"]
-    )
+    assert "after 7 measured days, the chance that moving a helps is 99%" in review["early"]
     assert review["early"] in Browser(service, TOKEN).get("/programs/feed/reviews/1").text
     service.post("reviews/1/reject")
     assert len(week(service, "2026-01-02", 12)) == 1
@@ -55,6 +55,22 @@ def test_only_the_first_two_periods_have_one(service):
 def test_what_an_early_review_needs(service, settings, sent, opens):
     service.create(["a"], **settings)
     assert bool(week(service, "2026-01-02", **sent)) == opens
+
+
+@pytest.mark.parametrize(("margin", "opens"), [(-0.001, True), (0.001, False)])
+def test_one_likely_move_is_enough_whatever_the_interval_of_the_whole_gain(service, monkeypatch, margin, opens):
+    service.create(early_review=False)
+    week(service, "2026-01-02", mean=(9.99, 10.0, 10.015))
+    week(service, "2026-01-02", mean=(10.0,) * 3, parameter="b")
+    home = service.http.app.state.home
+    outlook = early.outlook_now(home, early.load(home, "feed"))
+    likely, other = (move.probability_of_gain for move in outlook.moves)
+    assert outlook.interval[0] < 0
+    assert likely > max(other, 0.5)
+    monkeypatch.setattr(early, "DEFAULTS", replace(early.DEFAULTS, clear_chance=likely + margin))
+    service.patch("", {"early_review": True})
+    service.clock("2026-01-09")
+    assert bool(service.get("reviews")["reviews"]) == opens
 
 
 def test_the_proposal_is_worked_out_once_for_the_same_data_and_day(service, monkeypatch):

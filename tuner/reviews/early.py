@@ -2,6 +2,7 @@
 
 from sqlmodel import select
 
+from analysis.policy.constants import DEFAULTS
 from tuner.programs.records import SERVICE, load
 from tuner.programs.state import Program
 from tuner.reviews.propose import FEWEST_DAYS, open_unless_changed, outlook_now
@@ -33,9 +34,10 @@ def _why_early(home: Home, program: Program) -> str | None:
     if (days := measured_days(home, program)) < FEWEST_DAYS or data_blockers(home, program):
         return None
     outlook = outlook_now(home, program)
-    if outlook.blockers or outlook.interval[0] <= 0 or all(move.to == move.from_ for move in outlook.moves):
+    surest = max(outlook.moves, key=lambda move: move.probability_of_gain)
+    if outlook.blockers or surest.probability_of_gain < DEFAULTS.clear_chance:
         return None
     return (
-        f"It opened early because the evidence is already clear: after {days} measured days, the 95% interval of the "
-        f"gain starts at {outlook.interval[0]:+.2%}. The review due on {due} still opens."
+        f"It opened early because the evidence is already clear: after {days} measured days, the chance that moving "
+        f"{surest.parameter} helps is {min(surest.probability_of_gain, 0.99):.0%}. The review due on {due} still opens."
     )
