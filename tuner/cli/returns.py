@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from tuner.schemas.returns import MetricReturn, Returns, TestsReturn
 
 commands = typer.Typer()
-FIGURES = [">Naive", ">Corrected", ">95% interval", ">Holdback ± se"]
+FIGURES = [">Return", ">95% interval", "Basis"]
+KEY = "In percent of the starting level. A return is expected until a holdback has measured today's values for a week."
 
 
 @commands.command()
@@ -37,10 +38,12 @@ def earned(
     paces = {True: "yes", False: "not clearly", None: None}
     rows = [(one.program, *_figures(one), paces[one.pace.diminishing]) for one in programs]
     output.table(["Program", *FIGURES, "Slowing"], rows, "There is no program that this token may read.")
+    if programs:
+        output.say(KEY, "dim")
     if tested := [(one.program, one.tests) for one in programs if one.tests]:
         output.say()
         output.table(
-            ["A/B tests of", "Metric", ">Launches", *FIGURES[:3], "Trend"],
+            ["A/B tests of", "Metric", ">Launches", ">Naive", ">Corrected", ">95% interval", "Trend"],
             [
                 (name, one.metric, one.launches, *_in_own_units(one), one.trend and one.trend.verdict)
                 for name, one in tested
@@ -60,14 +63,19 @@ def _show(found: Returns) -> None:
         output.say(warning, "yellow")
     output.say()
     output.table(["Metric", *FIGURES], [(one.metric, *_figures(one)) for one in found.metrics])
+    output.say(KEY, "dim")
     output.say()
     if cost := found.exploring:
-        today, average = output.percent(-cost.today), output.percent(-cost.average)
-        output.say(f"Exploring adds {today} today, and {average} on an average day since {found.since}.")
-        output.say(f"With exploring counted, the average day is at {output.percent(cost.net)} against the start.")
+        today, average, net = map(output.percent, (-cost.today, -cost.average, cost.net))
+        output.say(
+            f"Exploring is expected to add {today} today, and {average} on an average day since {found.since}. "
+            f"With it counted, that day is at an expected {net}."
+        )
     if held := found.holdback:
-        expected = output.percent(held.expected)
-        output.say(f"The holdback is from period {held.period}, for which the curves expect it to read {expected}.")
+        output.say(
+            f"In period {held.period} alone, the holdback measured {output.measured(held.estimate, held.se)} with "
+            f"exploring included, where the stations expected {output.percent(held.expected)}."
+        )
     output.say(found.pace.summary)
 
 
@@ -76,9 +84,6 @@ def _in_own_units(one: TestsReturn) -> tuple[str, ...]:
 
 
 def _figures(one: MetricReturn) -> tuple[str | None, ...]:
-    return (
-        output.percent(one.naive),
-        output.percent(one.estimate),
-        one.interval and output.interval(one.interval),
-        output.measured(one.holdback.estimate, one.holdback.se) if one.holdback else None,
-    )
+    if not one.estimate or not one.interval:
+        return output.percent(one.estimate), None, None
+    return output.percent(one.estimate), output.interval(one.interval), one.basis

@@ -177,11 +177,14 @@ def _print_outlook(outlook: "Outlook") -> None:
         )
         for move in outlook.moves
     ]
-    output.table(["Parameter", ">From", ">To", ">Next low", ">Next high", ">Gain", ">Chance of gain"], rows)
+    output.table(["Parameter", ">From", ">To", ">Next low", ">Next high", ">Expected gain", ">Chance"], rows)
     output.say()
     gain = output.percent(outlook.expected_gain)
     if any(move.to != move.from_ for move in outlook.moves):
         output.say(f"Expected gain: {gain} (95% interval {output.interval(outlook.interval)})", "bold")
+        if outlook.expected_return is not None:
+            total = output.percent(outlook.expected_return)
+            output.say(f"With the moves, the expected return is {total} of the starting level.")
     else:
         output.say("No value moves.", "bold")
     for one in outlook.guardrails:

@@ -26,7 +26,7 @@ class _Account(NamedTuple):
 def returns(home: Home, program: Program, metric: str = OBJECTIVE) -> api.Returns:
     require_metric(program, metric)
     chosen, names = _account(home, program, metric), [OBJECTIVE, *(one.name for one in program.settings.metrics)]
-    metrics = [_total(home, program, name) for name in names]
+    metrics = [return_of(home, program, name) for name in names]
     return api.Returns(**dict(chosen.headline), series=chosen.series, holdback_series=chosen.holdback, metrics=metrics)
 
 
@@ -47,13 +47,16 @@ def _of_program(home: Home, program: Program) -> api.ProgramReturn:
 def _account(home: Home, program: Program, metric: str) -> _Account:
     def make() -> _Account:
         timeline = Timeline(home, program, metric)
-        headline = _headline(timeline, _total(home, program, metric, timeline))
+        headline = _headline(timeline, return_of(home, program, metric, timeline))
         return _Account(headline, _series(timeline), holdback_readings(timeline))
 
     return home.remember(("returns", program.id, metric), (program.version, program.today), make)
 
 
-def _total(home: Home, program: Program, metric: str, timeline: Timeline | None = None) -> api.MetricReturn:
+def return_of(
+    home: Home, program: Program, metric: str = OBJECTIVE, timeline: Timeline | None = None
+) -> api.MetricReturn:
+    """Today's return of one metric, without its history."""
     slot, version = ("total", program.id, metric), (program.version, program.today)
     return home.remember(slot, version, lambda: _of_metric(timeline or Timeline(home, program, metric)))
 
@@ -123,7 +126,10 @@ def _summary(found: api.MetricReturn, *, moved: bool) -> str:
     subject = "the objective" if found.metric == OBJECTIVE else found.metric
     lower, upper = found.interval
     if lower <= 0 <= upper:
-        return f"There is no detectable return: today's values change {subject} by {lower:+.2%} to {upper:+.2%}."
+        return (
+            f"There is no detectable return: today's values change {subject} by {lower:+.2%} to {upper:+.2%} "
+            f"of its starting level ({found.basis})."
+        )
     verb = "raise" if lower > 0 else "lower"
     return (
         f"Today's values {verb} {subject} by {abs(found.estimate):.2%} of its starting level "

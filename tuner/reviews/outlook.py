@@ -18,11 +18,13 @@ def served_today(program: Program) -> dict[str, float]:
 def outlook_of(beliefs: Beliefs, moves: Sequence[api.Move], blockers: Sequence[str]) -> api.Outlook:
     """`blockers` are those of the data; the guardrails' are added here."""
     after = [move.to for move in moves]
-    gain = beliefs.change([move.from_ for move in moves], after)
+    start = [one.start for one in beliefs.situation.stations]
+    gain, since_start = beliefs.changes([[move.from_ for move in moves], start], [after, after])
     totals = [(_described(beliefs, total, after), total) for total in check_guardrails(beliefs, after)]
     return api.Outlook(
         expected_gain=gain.mean,
         interval=(gain.lower, gain.upper),
+        expected_return=since_start.mean if _known(beliefs.situation, after) else None,
         blockers=[
             *blockers,
             *(_breach(shown, total.noise_only) for shown, total in totals if total.breached),
@@ -63,10 +65,15 @@ def _breach(total: api.GuardrailTotal, noise_only: bool) -> str:
     )
 
 
+def _known(situation: Situation, values: Sequence[float], metric: int = 0) -> bool:
+    """Whether anything can be said of a metric's change from the starting values to these."""
+    at_start = [one.start for one in situation.stations] == list(values)
+    return at_start or any(situation.measured(place, metric) for place in range(len(values)))
+
+
 def _described(beliefs: Beliefs, total: GuardrailTotal, values: Sequence[float]) -> api.GuardrailTotal:
     guardrail, situation = total.guardrail, beliefs.situation
-    at_start = [one.start for one in situation.stations] == list(values)
-    known = at_start or any(situation.measured(place, guardrail.metric) for place in range(len(values)))
+    known = _known(situation, values, guardrail.metric)
     return api.GuardrailTotal(
         metric=situation.metrics[guardrail.metric],
         kind="max_rise" if guardrail.direction > 0 else "max_drop",

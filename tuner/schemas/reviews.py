@@ -57,8 +57,12 @@ class GuardrailTotal(Output):
 class Outlook(Output):
     """A set of moves and what they are expected to do together."""
 
-    expected_gain: float
+    expected_gain: float = Field(description="Over the values that the moves start from, as a fraction of their level.")
     interval: tuple[float, float]
+    expected_return: float | None = Field(
+        None,
+        description="The return once the moves are served, as a fraction of the starting level. Null with no data.",
+    )
     blockers: list[str]
     guardrails: list[GuardrailTotal]
     moves: list[Move]

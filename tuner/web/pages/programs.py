@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from tuner.evidence.alerts import alerts
+from tuner.evidence.returns import return_of
 from tuner.programs import configure, records, tokens
 from tuner.programs.state import Program
 from tuner.reviews.records import pending
@@ -29,12 +30,15 @@ def attention(call: Call, program: Program) -> dict[str, Any]:
 @router.get("/")
 def overview(request: Request, call: SignedIn) -> Response:
     names = [name for name in call.home.program_names() if call.caller.may(name, "read", "ingest")]
-    cards = [
-        {"program": one} | (attention(call, one) if call.caller.may(one.name, "read") else {})
-        for one in (records.load(call.home, name) for name in names)
-    ]
+    cards = [_card(call, records.load(call.home, name)) for name in names]
     cards.sort(key=lambda card: not (card.get("alerts") or card.get("pending")))
     return render(request, "overview.html", cards=cards)
+
+
+def _card(call: Call, program: Program) -> dict[str, Any]:
+    if not call.caller.may(program.name, "read"):
+        return {"program": program}
+    return {"program": program, "earned": return_of(call.home, program)} | attention(call, program)
 
 
 @router.get("/new-program")

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from datetime import timedelta
 from itertools import pairwise
+from typing import get_args
 
 from fastapi import APIRouter, Request, Response
 
 from tuner.clock import DAY
 from tuner.schemas.programs import OBJECTIVE
-from tuner.schemas.returns import HoldbackReading, Point
+from tuner.schemas.returns import Basis, HoldbackReading, Point
 from tuner.web.access import Reading, SignedIn
 from tuner.web.api import returns as routes
 from tuner.web.pages.figures import Chart
@@ -31,24 +32,30 @@ def side_by_side(request: Request, call: SignedIn) -> Response:
 
 
 def _chart(series: Sequence[Point], holdback: Sequence[HoldbackReading]) -> Chart | None:
-    if len(series) < 2 or not (holdback or any(point.naive or point.estimate for point in series)):
+    if len(series) < 2 or not (holdback or any(point.estimate for point in series)):
         return None
     # A band cannot be drawn in steps, so each point is repeated on the eve of the next.
     eves = {later.date - DAY: point for point, later in pairwise(series)}
     days, points = zip(*sorted((eves | {point.date: point for point in series}).items()), strict=True)
-    line = {"type": "line", "x": [day.isoformat() for day in days]}
-    lower, upper = zip(*(point.interval or (None, None) for point in points), strict=True)
-    band = {"y": [point.estimate for point in points], "lower": lower, "upper": upper}
+    line = {"type": "line", "colour": "low", "x": [day.isoformat() for day in days]}
     layers: list[Chart] = [
-        line | {"label": "naive", "colour": "high", "dash": True, "y": [point.naive for point in points]},
-        line | {"label": "corrected", "colour": "low"} | band,
+        line | {"label": f"{basis} return", "dash": basis == "expected"} | _band(points, basis)
+        for basis in get_args(Basis)
+        if any(point.basis == basis for point in points)
     ]
     if holdback:
         middles = [(one.through - timedelta(one.days // 2)).isoformat() for one in holdback]
-        lower, upper = zip(*(one.interval for one in holdback), strict=True)
-        marks = {"type": "points", "x": middles}
-        measured = {"y": [one.estimate for one in holdback], "lower": lower, "upper": upper}
-        expected = {"y": [one.expected for one in holdback], "hollow": True}
-        layers.append(marks | {"label": "holdback", "colour": "current"} | measured)
-        layers.append(marks | {"label": "corrected, less exploring", "colour": "low"} | expected)
+        marks = {"type": "points", "label": "holdback reading", "colour": "current", "x": middles}
+        layers.append(marks | _with_intervals(holdback))
     return {"x": {"format": "date"}, "y": {"format": "percent"}, "layers": layers}
+
+
+def _band(points: Sequence[Point], basis: Basis) -> Chart:
+    """The points of one basis, each with the point before it, so that the step up to it is drawn too."""
+    pairs = pairwise([*points, points[-1]])
+    return _with_intervals([point if basis in (point.basis, later.basis) else None for point, later in pairs])
+
+
+def _with_intervals(gains: Sequence[Point | HoldbackReading | None]) -> Chart:
+    lower, upper = zip(*((one and one.interval) or (None, None) for one in gains), strict=True)
+    return {"y": [one and one.estimate for one in gains], "lower": lower, "upper": upper}
