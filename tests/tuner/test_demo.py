@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from scipy.optimize import differential_evolution
 
-from tests.live import live_server
+from tests.live import live_server, seeded_salts
 from tests.service import TOKEN, days
 from tuner.cli import demo, main
 from tuner.client import Client
 from tuner.demo import product, year
 from tuner.demo.users import Users
+from tuner.programs import periods
 from tuner.reviews import propose
 from tuner.schemas.evidence import Alert, Alerts
 
@@ -54,8 +55,10 @@ def test_the_demo_gains_leaves_a_review_waiting_and_cleans_up(tmp_path, monkeypa
     with pytest.raises(SystemExit) as ended:
         main(["demo", "--months", "3", "--port", "0"])
     assert ended.value.code == 0
-    gain, best = map(float, re.search(r"True gain (\S+)%, best possible (\S+)%.*simulated", printed[0]).groups())
+    gain, best = map(float, re.search(r"True return +(\S+)%, best possible (\S+)%.*simulated", printed[0]).groups())
     assert 0.3 * best < gain <= best
+    claimed = float(re.search(r"Claimed return (\S+)% \((measured|expected);", printed[0])[1])
+    assert 0.5 * gain < claimed < 1.6 * gain
     assert statuses[0] == "pending"
     assert list(tmp_path.iterdir()) == []
 
@@ -67,6 +70,15 @@ def test_a_blocked_review_is_rejected_and_the_year_goes_on(tmp_path, monkeypatch
         months = list(year.tune(client, 2, seed=0, users=300))
     assert [month.review.status for month in months] == ["rejected", "pending"]
     assert months[-1].values == product.START
+
+
+def test_the_simulated_team_sends_rows_in_time_for_pulls_and_an_early_review(tmp_path, monkeypatch):
+    monkeypatch.setattr(periods, "new_salt", seeded_salts())
+    with live_server(tmp_path / "home", rehearse=year.EVE) as server, Client(server.url, TOKEN) as client:
+        (month,) = year.tune(client, 1, seed=0, users=30_000)
+    assert month.pulls
+    assert month.early[0].status == "approved"
+    assert product.true_gain(month.values) > 0
 
 
 def test_the_demo_refuses_a_home_that_holds_anything(tmp_path, capsys):

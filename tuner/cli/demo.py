@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from tuner.client import Client
     from tuner.demo.year import Month
+    from tuner.schemas.returns import Returns
 
 commands = typer.Typer()
 
@@ -41,7 +42,7 @@ def demo(
         raise Conflict(f"{home} is not empty, and simulated data must not mix with yours. Choose a new --home.")
     output.say("Tuning a simulated recommender through the real service. No real users or data.", "bold")
     from tuner.client import Client
-    from tuner.demo.year import EVE
+    from tuner.demo.year import EVE, NAME
     from tuner.programs import tokens
     from tuner.server import Server
     from tuner.settings import Settings
@@ -57,7 +58,7 @@ def demo(
         stack.enter_context(server.in_background())
         client = stack.enter_context(Client(server.url, token))
         last = _tune(client, months, seed)
-        _print_truth(last)
+        _print_truth(last, client.earned(NAME))
         if home:
             output.say(f"The simulated home is kept. Serve it with: tuner serve --home {shlex.quote(str(home))}")
             output.say(f"Its admin token is {token}")
@@ -85,7 +86,7 @@ def _tune(client: "Client", months: int, seed: int) -> "Month":
         output.say(f"{year.LATE} joins only for the last month. A dot is a hold.")
     output.say()
     widths = {name: max(len(name), 6) for name in product.START}
-    output.say("      " + " ".join(name.rjust(width) for name, width in widths.items()) + "   Gain", "bold")
+    output.say("      " + " ".join(name.rjust(width) for name, width in widths.items()) + "  Truth", "bold")
     output.say("Start " + " ".join(output.number(product.START[name]).rjust(width) for name, width in widths.items()))
     before = product.START
     with output.progress() as bar:
@@ -101,24 +102,40 @@ def _tune(client: "Client", months: int, seed: int) -> "Month":
             elif month.review.status == "rejected":
                 line = f"Rejected. {month.review.blockers[0]}"
             output.say(f"{month.first_day:%b}   {line}")
-            if month.paused:
-                output.say(f"      A guardrail's alarm paused {', '.join(month.paused)} until the approval.", "yellow")
+            _print_events(month)
             before = month.values
             bar.start()
     return month
 
 
-def _print_truth(last: "Month") -> None:
+def _print_events(month: "Month") -> None:
+    if sides := dict.fromkeys(f"{pull.parameter} {pull.bucket}" for pull in month.pulls):
+        output.say(f"      Pulled in during burn-in: {', '.join(sides)}.", "dim")
+    for review in month.early:
+        output.say(f"      Clear evidence opened review {review.id} early, on {review.opened_on}.", "dim")
+    if month.paused:
+        output.say(f"      A guardrail's alarm paused {', '.join(month.paused)} until the approval.", "yellow")
+
+
+def _print_truth(last: "Month", claim: "Returns") -> None:
     from tuner.demo import product
 
     gain, best = product.true_gain(last.values), product.true_gain(product.best_values())
     reports = product.true_changes(last.values)["reports"]
+    assert claim.interval is not None
+    lower, upper = claim.interval
     output.say()
     output.say(
-        f"True gain {gain:+.1%}, best possible {best:+.1%}: {gain / best:.0%} captured (simulated).", "bold green"
+        f"Claimed return {claim.estimate:+.1%} ({claim.basis}; 95% interval {lower:+.1%} to {upper:+.1%})", "bold"
+    )
+    output.say(
+        f"True return    {gain:+.1%}, best possible {best:+.1%}: {gain / best:.0%} captured (simulated)", "bold green"
     )
     proposed = product.true_gain(last.values | {move.parameter: move.to for move in last.review.moves})
-    output.say(f"Approving the waiting review would make it {proposed:+.1%}.")
+    output.say(
+        f"Approving the waiting review would make it an expected {last.review.expected_return:+.1%}, "
+        f"and truly {proposed:+.1%}."
+    )
     output.say(f"The guardrail, reports, truly changed by {reports:+.1%}; its limit is {product.MOST_REPORTS:+.0%}.")
     output.say("The service saw only noisy rows. It was not told that tie_breaker does nothing.", "dim")
 

@@ -23,7 +23,6 @@ PROGRAM = ProgramFile(
         Metric(name="reports", max_rise=MOST_REPORTS),
     ),
     segments=("country",),
-    holdback=0.05,
     parameters=(
         NewParameter(name="freshness", value=0.2, min=0, max=1),
         NewParameter(name="diversity", value=0.7, min=0, max=1),
