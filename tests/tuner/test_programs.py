@@ -242,3 +242,9 @@ def test_a_program_switches_period_at_its_own_midnight(start_service, monkeypatc
 )
 def test_review_days_fit_every_month(after, day, expected):
     assert clock.next_day_of_month(date.fromisoformat(after), day) == date.fromisoformat(expected)
+
+
+def test_a_small_value_in_a_wide_range_is_first_tested_at_half_and_twice(service):
+    service.create([{"name": "timeout", "value": 200, "min": 0, "max": 60_000}])
+    station = service.stations("2026-01-02")["timeout"]
+    assert (station["low"], station["current"], station["high"]) == (100, 200, 400)

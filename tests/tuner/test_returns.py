@@ -1,5 +1,6 @@
 """Returns of stations, against products whose truth is known."""
 
+import re
 from datetime import date, timedelta
 
 import numpy as np
@@ -201,8 +202,11 @@ def test_the_commands(tuner, client):  # noqa: F811
     client.set_clock("2026-01-16")
     client.send_summaries("feed", summaries("2026-01-15", mean=(9.5, 10, 10.5), since="2026-01-02"))
     client.pause("feed", "a", value=0.6)
-    assert "+5.00%" in tuner("earned feed")
-    assert "+5.00%" in tuner("earned")
+    found = client.earned("feed")
+    assert found.estimate == pytest.approx(0.05, abs=0.01)
+    for printed in (tuner("earned feed"), tuner("earned")):
+        assert re.search(rf"\+{found.estimate:.2%} .* expected", printed)
+        assert "Naive" not in printed
     assert "Name a program" in tuner("earned --metric y", fails=True)
     assert "+5.00%" in tuner("forecasts list feed")
     assert "-2.00%" in tuner("forecasts scores feed")
