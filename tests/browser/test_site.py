@@ -66,7 +66,7 @@ def test_from_an_empty_server_to_an_approved_review(site):
     page.get_by_label("File").set_input_files({"name": "rows.csv", "mimeType": "text/csv", "buffer": encode(rows)})
     press(page, "Upload")
     expect(page.get_by_role("status")).to_contain_text("Stored 10,800 rows", timeout=60_000)
-    expect(page.locator("#held canvas")).to_be_visible()
+    expect(page.locator("#held canvas").first).to_be_visible()
 
     follow(page, "Trajectories")
     expect(page.locator(".plot canvas").first).to_be_visible()
