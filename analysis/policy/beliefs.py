@@ -15,7 +15,7 @@ from analysis.policy.situation import MONTH, Holdback, Situation
 
 Values = Sequence[float]
 """One for each station."""
-Held = list[tuple[Holdback, float]]
+Held = dict[int, Holdback]
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,19 @@ class Beliefs:
         held, today = situation.held_back(metric), np.zeros(len(new))
         to, since, ages = map(np.concatenate, zip((new, old, today), self._rows(held), strict=True))
         model, hopes = self.modelled(to, since, ages, metric), self._hopes(new, metric) - self._hopes(old, metric)
-        return self._corrected(replace(model, mean=model.mean - np.pad(hopes, (0, len(held)))), ages, held, metric)
+        mean = model.mean + np.append(-hopes, self.response(metric).jensen_gap[list(held)])
+        return self._corrected(replace(model, mean=mean), ages, held, metric)
 
     def change(self, before: Values, after: Values, metric: int = 0) -> Change:
         return self.changes([before], [after], metric)[0]
 
     def expected_readings(self, metric: int = 0) -> list[Change]:
         """What the stations alone say that the holdback should have read, for each of `Situation.held_back`."""
-        others, starts, ages = self._rows(self.situation.held_back(metric))
-        return self._corrected(self.modelled(others, starts, ages, metric), ages, [], metric) if len(ages) else []
+        if not (held := self.situation.held_back(metric)):
+            return []
+        others, starts, ages = self._rows(held)
+        model, gap = self.modelled(others, starts, ages, metric), self.response(metric).jensen_gap[list(held)]
+        return self._corrected(replace(model, mean=model.mean + gap), ages, {}, metric)
 
     def _hopes(self, points: Floats, metric: int) -> Floats:
         """[n]: the part of each claim that is discounted, which is some of a move that has not been measured yet.
@@ -97,12 +101,13 @@ class Beliefs:
     def _rows(self, held: Held) -> tuple[Floats, Floats, Floats]:
         """What everyone else got, what the holdback got, and when."""
         shape = len(held), len(self.situation.stations), 3
-        starts = np.reshape([one.values.repeat(3) for one, _ in held], shape)
-        return np.reshape([one.others for one, _ in held], shape), starts, np.array([age for _, age in held])
+        starts = np.reshape([one.values.repeat(3) for one in held.values()], shape)
+        ages = np.array([self.situation.history[at].age for at in held])
+        return np.reshape([one.others for one in held.values()], shape), starts, ages
 
     def _corrected(self, model: Prediction, ages: Floats, held: Held, metric: int) -> list[Change]:
         situation = self.situation
-        read = [(one.effect.estimate[metric], one.effect.se[metric]) for one, _ in held]
+        read = [(one.effect.estimate[metric], one.effect.se[metric]) for one in held.values()]
         estimate, se = np.reshape(read, (-1, 2)).T
         months = (max((one.age for one in situation.history), default=0.0) - ages) / MONTH
         found = corrected(model, months, Estimates(situation.to_log(estimate, metric), se), situation.constants)
@@ -110,7 +115,7 @@ class Beliefs:
 
     def worse_than_start(self, values: Values) -> Change | None:
         """What these values lose, if the holdback points to a loss and the corrected interval leaves out zero."""
-        if not any(one.effect.estimate[0] < -1.5 * one.effect.se[0] for one, _ in self.situation.held_back()):
+        if not any(one.effect.estimate[0] < -1.5 * one.effect.se[0] for one in self.situation.held_back().values()):
             return None
         found = self.change([one.start for one in self.situation.stations], values)
         return found if found.upper < 0 else None

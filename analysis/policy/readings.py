@@ -23,6 +23,8 @@ class Observations:
     """[P, T, 2, 2]. The identity where not read."""
     noise: Floats
     """[P]: the standard error of one bucket's mean in the next period. NaN if never measured."""
+    jensen_gap: Floats
+    """[T]: the log of the mean over all buckets, which is what a holdback reads, less the mean of their logs."""
 
 
 def gather(situation: Situation, metric: int) -> Observations:
@@ -38,7 +40,10 @@ def gather(situation: Situation, metric: int) -> Observations:
 
     # A reading is a fraction of its own period's mean, which is a third of the way to each side.
     current = -effect.sum(axis=2, keepdims=True) / 3
-    effect = situation.to_log(current + effect, metric) - situation.to_log(current, metric)
+    logs = situation.to_log(current + np.insert(effect, 1, 0.0, axis=2), metric)
+    by_chance = np.sqrt(np.where(read, variance, 0.0).sum(axis=2) / 6)  # noise alone spreads the buckets this much
+    gap = situation.to_log(np.multiply.outer(by_chance, [-1, 1]), metric).mean(axis=2) - logs.mean(axis=2)
+    effect = logs[..., ::2] - logs[..., 1:2]
     misfit = constants.misfit * np.abs(effect).max(axis=2)
     limit = 0.99 * np.sqrt(np.where(read, variance, 0.0).prod(axis=2))
     between = np.clip(np.nan_to_num(covariance[..., 0, 1]), -limit, limit)
@@ -56,4 +61,5 @@ def gather(situation: Situation, metric: int) -> Observations:
         effect=effect,
         covariance=np.where(np.eye(2), own[..., None], between[..., None, None]),
         noise=noise,
+        jensen_gap=gap.sum(axis=0),
     )

@@ -27,6 +27,7 @@ class Response:
         constants, observed = situation.constants, gather(situation, metric)
         concavity = constants.concavity if slopes is None else 0.0
         self.noise, self._start, self._sharpness = observed.noise, situation.start_places, constants.sharpness
+        self.jensen_gap = observed.jensen_gap
         self.size, self.inert = importance(observed, concavity, constants)
         if slopes is not None:  # a shared slope must count in full, so the chance of no effect goes into the size
             self.size, self.inert = self.size * np.sqrt(1 - self.inert), 0 * self.inert

@@ -27,10 +27,8 @@ def action(old: float, new: float) -> str:
 def moved(old: float, new: float, gain: float, probability: float, inert: float) -> str:
     chance = min(max(probability, 0.01), 0.99)
     aside = f" (the chance that this parameter does nothing is {inert:.0%})" if chance <= 0.5 and inert > 0.1 else ""
-    return (
-        f"{action(old, new)}: the expected gain is {percent(gain)}, "
-        f"and the chance that it helps is {chance:.0%}{aside}."
-    )
+    worth = f"the expected gain is {percent(gain)}" if gain > 0 else "it pays only together with the other moves"
+    return f"{action(old, new)}: {worth}, and the chance that it helps is {chance:.0%}{aside}."
 
 
 def held_back(old: float, new: float, loss: Change) -> str:

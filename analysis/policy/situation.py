@@ -158,9 +158,10 @@ class Situation:
         kappa = self.compounding[metric] if self.compounding else 1.0
         return np.expm1(np.minimum(kappa * change, 10.0)) / kappa
 
-    def held_back(self, metric: int = 0) -> list[tuple[Holdback, float]]:
-        """The holdback's readings that have this metric, each with its age."""
-        return [(one.holdback, one.age) for one in self.history if one.holdback and one.holdback.effect.se[metric] > 0]
+    def held_back(self, metric: int = 0) -> dict[int, Holdback]:
+        """The holdback's readings that have this metric, by their place in the history."""
+        found = enumerate(one.holdback for one in self.history)
+        return {at: one for at, one in found if one and one.effect.se[metric] > 0}
 
     def measured(self, station: int, metric: int = 0) -> list[Evidence]:
         """The periods that have a reading of this station."""

@@ -3,7 +3,6 @@
 import html
 import re
 from datetime import date
-from math import tanh
 
 import pandas as pd
 import pytest
@@ -20,8 +19,8 @@ PAGES = ("/", "/returns", "/programs/feed/returns")
 
 
 def rising(value):
-    """+32% from 0.5 to 0.6, and nearly flat beyond, so that the next steps hardly matter."""
-    return 10 * (1 + 0.32 * tanh((value - 0.5) / 0.05) / tanh(2))
+    """+32% from 0.5 to 0.6. Steps this steep set the mean over buckets well apart from the mean of their logs."""
+    return 10 * 1.32 ** ((value - 0.5) / 0.1)
 
 
 def send(service, days, *, held=10.0):
@@ -96,7 +95,8 @@ def test_a_true_32_percent_shows_as_32_percent(service, moved):
     send(service, 14)
     found = service.get("returns")
     assert found["basis"] == "measured"
-    assert found["estimate"] == pytest.approx(0.32, abs=0.025)
+    assert found["estimate"] == pytest.approx(0.32, abs=0.015)
+    assert found["warnings"] == []
     assert found["interval"][0] < 0.32 < found["interval"][1]
 
 
