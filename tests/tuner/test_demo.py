@@ -12,7 +12,6 @@ from tuner.cli import demo, main
 from tuner.client import Client
 from tuner.demo import product, year
 from tuner.demo.users import Users
-from tuner.reviews import propose
 from tuner.schemas.evidence import Alert, Alerts
 
 
@@ -62,7 +61,7 @@ def test_the_demo_gains_leaves_a_review_waiting_and_cleans_up(tmp_path, monkeypa
 
 def test_a_blocked_review_is_rejected_and_the_year_goes_on(tmp_path, monkeypatch):
     blocker = Alert(kind="sample_ratio", message="Uneven.", blocks=True)
-    monkeypatch.setattr(propose, "alerts", lambda *_: Alerts(stale=False, alerts=[blocker]))
+    monkeypatch.setattr("tuner.reviews.validity.alerts", lambda *_: Alerts(stale=False, alerts=[blocker]))
     with live_server(tmp_path / "home", rehearse=year.EVE) as server, Client(server.url, TOKEN) as client:
         months = list(year.tune(client, 2, seed=0, users=300))
     assert [month.review.status for month in months] == ["rejected", "pending"]

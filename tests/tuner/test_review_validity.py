@@ -43,7 +43,7 @@ def test_old_evidence_gives_way_and_blocks_until_newer_data_comes(service):
     assert "over 45 days old. Review 2 is pending" in service.post("reviews/1/approve", status=409)["detail"]
     service.clock("2026-03-19")
     assert "The evidence ends on 2026-01-31" in service.post("reviews/2/approve", status=409)["detail"]
-    service.send(january("a", (9.8, 10, 10.2), through="2026-03-18"), to="summaries")
+    service.send(january("a", (24.5, 25, 25.5), through="2026-03-18"), to="summaries")
     assert service.post("reviews/3/approve")["starts_on"] == "2026-03-20"
 
 

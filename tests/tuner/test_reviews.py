@@ -170,7 +170,7 @@ def test_edits_and_restatements_void_a_review_but_new_days_do_not(service):
     service.send(january("a", (10, 10, 10.1)), to="summaries", mode="replace")
     assert "restated" in service.post(f"reviews/{review['id']}/approve", status=409)["detail"]
     review = service.post("reviews")
-    service.send(january("a", (10, 10, 10.1), through="2026-02-01"), to="summaries")
+    service.send(january("a", (10.3, 10.3, 10.4), through="2026-02-01"), to="summaries")
     service.post(f"reviews/{review['id']}/approve", status=200)
 
 
