@@ -1,6 +1,6 @@
 """The returns of a table from `read_tests`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,8 +13,9 @@ from analysis.returns.noise import arms_of
 from analysis.trend import diminishing
 from tuner.abtests.sample_ratio import sample_ratio_notes
 from tuner.abtests.table import TEST, numbered_tests
-from tuner.abtests.winners import launches, ranked_metrics
+from tuner.abtests.winners import guardrail_breaches, launches, ranked_metrics
 from tuner.errors import InvalidInput, TooLarge
+from tuner.schemas.programs import Metric
 from tuner.schemas.table_returns import ArmReturn, GainToDate, GainTrend, ProgramHistory, TableReturns
 from tuner.tabular.spec import quote
 
@@ -54,11 +55,12 @@ def report(
     metric: str | None = None,
     weights: Mapping[str, float] | None = None,
     lower_is_better: Collection[str] = (),
+    guardrails: Sequence[Metric] = (),
 ) -> TableReturns:
     """Each program is its own reference class with its own fit, and the top level is the sum of the programs.
 
     `weights` choose the metric that decides launches, and their signs say which way is better. For a metric without
-    one, higher is better unless it is in `lower_is_better`.
+    one, higher is better unless it is in `lower_is_better`. The winner rule passes over arms that break `guardrails`.
     """
     weights = weights or {}
     frame = of_metric(table, metric)
@@ -68,8 +70,9 @@ def report(
     }
     metric = str(frame["metric"].iloc[0])
     notes = [_direction_note(metric, directions[metric]), *sample_ratio_notes(table), *_notes(frame, directions)]
+    breached, guardrail_notes = guardrail_breaches(table, guardrails)
     frame = frame.assign(
-        launched=launches(table, directions)[table["metric"] == metric],
+        launched=launches(table, directions, breached)[table["metric"] == metric],
         effect=frame["effect"] * directions[metric],
         control_mean=frame["control_mean"].astype(float) * directions[metric],
         day=pd.to_datetime(frame["date"]),
@@ -94,7 +97,7 @@ def report(
         prior=prior,
         programs=programs,
         arms=_arms(frame),
-        notes=notes,
+        notes=notes + guardrail_notes,
     )
 
 

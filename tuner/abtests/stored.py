@@ -90,12 +90,13 @@ def returns_of(
     metric = metric or metrics_of(frame, program)[0]
     weights = _weights(program)
     falling = [one.name for one in program.settings.metrics if one.unweighted_direction < 0]
+    guardrails = [one for one in program.settings.metrics if one.guarded]
     return remembered(
         home,
         program,
         ("returns", prior, metric),
-        (*weights.items(), *falling),
-        lambda: returns.report(tests_of(home, program), prior, metric, weights, falling),
+        tuple((one.name, one.weight, one.max_drop, one.max_rise) for one in program.settings.metrics),
+        lambda: returns.report(tests_of(home, program), prior, metric, weights, falling, guardrails),
     )
 
 

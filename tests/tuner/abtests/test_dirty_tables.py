@@ -49,6 +49,26 @@ def test_a_program_launches_on_its_heaviest_metric_and_a_guarded_rise_is_a_loss(
     assert launched(service.get("tests/returns")) == ["t1"]
     reports = service.get("tests/returns", metric="reports")
     assert (launched(reports), reports["naive"]) == (["t1", "t3"], 5 - 2)
+    assert "The guardrail on reports stops no launch" in reports["notes"][-1]
+
+
+@pytest.mark.parametrize(("limit", "sign"), [("max_rise", 1), ("max_drop", -1)])
+def test_an_arm_past_a_guardrail_gives_way_to_the_next_best_unless_it_is_known_to_have_launched(service, limit, sign):
+    def returns_with(allowed):
+        service.patch("", {"metrics": [{"name": "revenue", "weight": 1}, {"name": "guard", limit: allowed}]})
+        found = service.get("tests/returns")
+        return [arm["arm"] for arm in found["arms"] if arm["launched"]], found["naive"], found["notes"][-1]
+
+    service.create(parameters=())
+    arms = pd.DataFrame({"test": "t", "arm": [*"ABC"], "control": [True, False, False], "units": 10_000, "sd": 1})
+    revenue = arms.assign(metric="revenue", mean=[20, 23, 21])
+    table = pd.concat([revenue, arms.assign(metric="guard", mean=[50, 50 + 5 * sign, 50 + 0.5 * sign])])
+    service.send(table, "tests")
+    assert returns_with(0.02) == (["C"], 1, "Arms past the guardrail on guard do not count as launched, in 't'.")
+    assert returns_with(0)[:2] == ([], 0)
+    assert returns_with(0.2)[:2] == (["B"], 3)
+    service.send(table.assign(launched=table.arm == "B"), "tests", mode="replace")
+    assert returns_with(0.02)[:2] == (["B"], 3)
 
 
 def test_rules_take_a_lone_metric_with_a_guarded_rise_to_be_better_lower(command):
