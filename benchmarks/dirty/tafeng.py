@@ -1,9 +1,9 @@
 """Ta-Feng purchases as they are: blocked reviews, false positives, and an effect on the top 1% of customers alone.
 
-python -m benchmarks.dirty.tafeng tafeng.csv.gz [EVERY_N_DAYS]
+python -m benchmarks.dirty.tafeng tafeng.csv.gz [--every N] [--first-seed N]
 """
 
-import sys
+import argparse
 from collections import Counter
 
 import numpy as np
@@ -47,10 +47,16 @@ def run(rows, start, seed):
     return alerts, scores, found / extra.sum()
 
 
-def main(path, every="4"):
-    rows = pd.read_csv(path, dtype={"user": str}, parse_dates=["date"]).rename(columns={"user": "unit_id"})
-    starts = pd.date_range("2000-11-15", "2001-02-01", freq=f"{every}D")
-    alerts, scores, recovered = zip(*(run(rows, start, seed) for seed, start in enumerate(starts)), strict=True)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("path")
+    parser.add_argument("--every", type=int, default=4, help="days between the starts of periods")
+    parser.add_argument("--first-seed", type=int, default=5000)
+    options = parser.parse_args()
+    rows = pd.read_csv(options.path, dtype={"user": str}, parse_dates=["date"]).rename(columns={"user": "unit_id"})
+    starts = pd.date_range("2000-11-15", "2001-02-01", freq=f"{options.every}D")
+    runs = (run(rows, start, seed) for seed, start in enumerate(starts, options.first_seed))
+    alerts, scores, recovered = zip(*runs, strict=True)
     blockers = [
         [one for one in some if one["blocks"] and not (one["days"] and set(one["days"]) <= set(NEARLY_EMPTY))]
         for some in alerts
@@ -67,4 +73,4 @@ def main(path, every="4"):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
