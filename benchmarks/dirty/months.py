@@ -1,4 +1,4 @@
-"""Simulated months, each reviewed once clean and once for every way to spoil it.
+"""Simulated months, each reviewed clean, with and without history, and once for every way to spoil it.
 
 python -m benchmarks.dirty.months [--first-seed N] [--seeds N]
 """
@@ -22,6 +22,8 @@ METRICS = [
 PARAMETERS = ["mixed", "slight", "harmful"]
 """Raising `mixed` gains on the whole but loses on iOS, and raising `slight` loses a little. Raising `harmful` gains,
 but in every other month a whole step breaks the guardrail."""
+CLEAN = {"clean": lambda rows, _: rows, "clean-no-history": lambda rows, _: rows[rows.day >= 0]}
+"""The second is the fair comparison for the faults that also take the history away."""
 
 
 def month(rng, bucket, harm):
@@ -69,22 +71,22 @@ def outcomes(seed):
     rng = np.random.default_rng(seed)
     harm = rng.uniform(0.1, 0.3) * (seed % 2)
     with rehearsal(seed) as service:
-        programs = twins(service.http, ["clean", *FAULTS], PARAMETERS, seed, metrics=METRICS, segments=["platform"])
+        programs = twins(service.http, CLEAN | FAULTS, PARAMETERS, seed, metrics=METRICS, segments=["platform"])
         service.clock("2026-01-30")
         rows = month(rng, buckets(programs["clean"], unit_ids(UNITS)), harm)
         for name, program in programs.items():
-            send(program, (FAULTS[name](rows, rng) if name in FAULTS else rows).drop(columns="slight"))
+            send(program, (CLEAN | FAULTS)[name](rows, rng).drop(columns="slight"))
             yield {"fault": name} | outcome(program, harm)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=100)
-    parser.add_argument("--seeds", type=int, default=14)
+    parser.add_argument("--first-seed", type=int, default=5000)
+    parser.add_argument("--seeds", type=int, default=20)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     table = pd.DataFrame(one for seed in seeds for one in outcomes(seed)).groupby("fault", sort=False).sum()
-    table.loc["all spoilt"] = table.drop("clean").sum()
+    table.loc["all spoilt"] = table.drop(list(CLEAN)).sum()
     print(table.to_string())
 
 

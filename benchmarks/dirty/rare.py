@@ -39,7 +39,7 @@ def paused(program, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=5000)
     parser.add_argument("--months", type=int, default=150)
     options = parser.parse_args()
     with rehearsal(0) as service:
