@@ -1,6 +1,8 @@
 """CPU and wall time, and the tables that show them."""
 
+import os
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -23,6 +25,16 @@ def timed(work, repeats=1, cpu_clock=time.process_time):
         answer = work()
         costs.append(Cost(cpu_clock() - cpu, time.perf_counter() - wall))
     return answer, min(costs)
+
+
+def children():
+    """The /proc folders of the processes that this one started, oldest first."""
+    return [Path("/proc", pid) for pid in Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()]
+
+
+def cpu_seconds(process):
+    user, system = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def print_table(header, rows):

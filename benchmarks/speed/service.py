@@ -1,6 +1,5 @@
 """A real `tuner serve` with default settings, and what it spends. Linux only, since that is read from /proc."""
 
-import os
 import re
 import tempfile
 import time
@@ -13,7 +12,7 @@ import polars as pl
 from allocation import bulk
 from benchmarks.real_data.server import Program, checked, serving, set_clock
 from benchmarks.speed import peer
-from benchmarks.speed.clocks import timed
+from benchmarks.speed.clocks import children, cpu_seconds, timed
 from benchmarks.speed.product import day_of, names
 from tuner.compute.rows import ids_of
 from tuner.tabular import Format
@@ -25,13 +24,11 @@ class Service:
         metrics = [{"name": name, "weight": 1} for name in product.metrics]
         # Without burn-in, every day of the period counts, for us and for the peer.
         self.program = Program(http, "speed", self.parameters, metrics=metrics, burn_in_days=0)
-        (child,) = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
-        self._process = Path("/proc", child)
+        (self._process,) = children()
         self.estimates = None
 
     def cpu_seconds(self):
-        user, system = (self._process / "stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self._process)
 
     def peak_bytes(self):
         return 1024 * int(re.search(r"VmHWM:\s*(\d+)", (self._process / "status").read_text())[1])
