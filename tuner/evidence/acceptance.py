@@ -15,12 +15,17 @@ def alert_id(period: int, *subject: object) -> str:
     return hashlib.sha256(repr((period, *subject)).encode()).hexdigest()[:8]
 
 
+def alert_with(id: str, program: Program, alerts: Sequence[Alert]) -> Alert:
+    for alert in alerts:
+        if alert.id == id:
+            return alert
+    raise NotFound(f"{program.name} has no alert {id!r}. List its alerts to see their ids.")
+
+
 def set_accepted(
     home: Home, program: Program, alerts: Sequence[Alert], id: str, accepted: bool, actor: str, note: str = ""
 ) -> None:
-    alert = next((alert for alert in alerts if alert.id == id), None)
-    if alert is None:
-        raise NotFound(f"{program.name} has no alert {id!r} that can be accepted. List its alerts to see their ids.")
+    alert = alert_with(id, program, alerts)
     with editing(home, program.name, actor) as edit:
         if accepted != (id in edit.program.accepted):
             edit.row.accepted = sorted(edit.program.accepted ^ {id})

@@ -71,10 +71,11 @@ def tails(home: Home, program: Program, measured: Measured) -> Iterator[Alert]:
 def _extreme_units(tail: Tail, ids: list[str]) -> Alert:
     named = _some(list(map(repr, ids)))
     who = "One extreme unit holds" if tail.limited == 1 else f"{tail.limited:.0f} extreme units hold"
+    each, which = ("It", "it if it") if tail.limited == 1 else ("Each", "any that")
     message = (
-        f"{who} {tail.share:.0%} of all {tail.column}{f': {named}' if ids else ''}. Each counts as {tail.limit:,.6g}, "
-        "like the largest other unit, and the estimates also give the unlimited effects. Exclude any that is not a "
-        f"real user{'' if ids else '; `tuner reduce` prints the ids of rows that it reads'}."
+        f"{who} {tail.share:.0%} of all {tail.column}{f': {named}' if ids else ''}. {each} counts as "
+        f"{tail.limit:,.6g}, like the largest other unit, and the estimates also give the unlimited effects. Exclude "
+        f"{which} is not a real user{'' if ids else '; `tuner reduce` prints the ids of rows that it reads'}."
     )
     return Alert(kind="extreme_units", message=message, column=tail.column, unit_ids=ids)
 

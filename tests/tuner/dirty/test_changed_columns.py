@@ -131,9 +131,19 @@ def test_the_data_page_plots_and_marks_a_finding_until_its_days_are_resent(servi
     page = browser.get("/programs/feed/data").text
     assert "y where platform is &lt;ios&gt;" in page
     assert "<ios>" not in page
-    assert page.count('"from": "2026-01-11", "to": "2026-01-13"') == 2
+    assert page.count('"from": "2026-01-11", "opacity": 0.3, "to": "2026-01-13"') == 2
     (alert,) = service.alerts("column_change")
     assert "Column change, accepted" in browser.submit(f"/programs/feed/data/alerts/{alert['id']}", accept="true").text
     service.send(month[month.date.isin(LAST_THREE)], mode="replace")
     assert service.get("alerts")["alerts"] == []
     assert "Include &lt;b&gt;" in browser.submit("/programs/feed/data/units", unit_id="<b>", action="exclude").text
+
+
+def test_the_data_page_excludes_all_the_days_of_a_finding(service, month):
+    service.send(spoilt(month, "guard", 0))
+    browser, path = Browser(service, TOKEN), f"/programs/feed/data/alerts/{service.alerts('column_change')[0]['id']}"
+    assert "Exclude these 3 days" in browser.get("/programs/feed/data").text
+    browser.submit(f"{path}/exclude")
+    assert [day["date"] for day in service.get("days")["days"] if day["excluded"]] == LAST_THREE
+    assert service.post("reviews")["blockers"] == []
+    assert "has no alert" in browser.submit(f"{path}/exclude").text

@@ -6,15 +6,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from tuner.evidence.acceptance import alert_with
 from tuner.evidence.alerts import alerts
-from tuner.ingest import resending, summaries
+from tuner.ingest import parts, resending, summaries
 from tuner.schemas.base import Day
 from tuner.schemas.data import Exclusion, UnitChoice, Upload
 from tuner.schemas.evidence import Acceptance
 from tuner.web.access import Approving, Excluding, Ingesting, Named, Preparing
 from tuner.web.api import data as routes
 from tuner.web.api import findings
-from tuner.web.pages.data_charts import column_charts, regions
+from tuner.web.pages.data_charts import column_charts, marks
 from tuner.web.pages.forms import Form, attempt, go
 from tuner.web.pages.rendering import render
 
@@ -37,13 +38,13 @@ def days(request: Request, call: Preparing, every: bool = False, verify: bool = 
     bars = {"type": "bars", "colour": "muted", "x": [str(day.date) for day in held], "y": [day.rows for day in held]}
     excluded, reads = call.program.excluded_days, call.caller.may(call.name, "read")
     found = [one for one in alerts(call.home, call.program).alerts if one.column or one.days] if reads else []
-    thin = regions((day for one in found if one.kind == "thin_day" for day in one.days), colour="minus")
+    thin = (day for one in found if one.kind == "thin_day" for day in one.days)
     return render(
         request,
         "data.html",
         days=held,
         listed=held[::-1][: None if every else RECENT_DAYS],
-        chart={"x": {"format": "date"}, "layers": [bars, *thin, *regions(excluded, hatch=True)]},
+        chart={"x": {"format": "date"}, "layers": [bars, *marks(thin, excluded)]},
         verified=verify,
         findings=found,
         columns=column_charts(findings.get_columns(call), found, excluded) if reads else [],
@@ -70,6 +71,17 @@ def set_accepted(request: Request, call: Approving, id: Named, form: Form) -> Re
             findings.reopen_alert(call, id)
         said = "It is accepted, and no longer blocks reviews." if "accept" in form else "It is open again."
         return go(request, f"/programs/{call.name}/data", said)
+
+    return attempt(request, act, lambda: days(request, call))
+
+
+@router.post("/alerts/{id}/exclude")
+def exclude_days_of(request: Request, call: Excluding, id: Named) -> Response:
+    def act() -> Response:
+        for day in alert_with(id, call.program, alerts(call.home, call.program).alerts).days:
+            parts.set_excluded(call.home, call.name, day, True, call.actor)
+        call.ticker.catch_up(call.name)
+        return go(request, f"/programs/{call.name}/data", "Those days are plotted, but no longer decide.")
 
     return attempt(request, act, lambda: days(request, call))
 

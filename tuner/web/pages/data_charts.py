@@ -9,11 +9,16 @@ from tuner.schemas.plots import Columns
 from tuner.web.pages.figures import Chart
 
 
-def regions(days: Iterable[date], **style: object) -> Iterator[Chart]:
+def _regions(days: Iterable[date], **style: object) -> Iterator[Chart]:
     """One for each run of consecutive days."""
     for _, run in groupby(enumerate(sorted(set(days))), lambda one: one[1].toordinal() - one[0]):
         dates = [str(day) for _, day in run]
         yield {"type": "region", "from": dates[0], "to": dates[-1], **style}
+
+
+def marks(found: Iterable[date], excluded: Iterable[date]) -> list[Chart]:
+    """The shading is strong enough for a single day to show on a small chart."""
+    return [*_regions(found, colour="minus", opacity=0.3), *_regions(excluded, hatch=True)]
 
 
 def column_charts(found: Columns, alerts: Sequence[Alert], excluded: Iterable[date]) -> list[tuple[str, Chart]]:
@@ -29,8 +34,7 @@ def column_charts(found: Columns, alerts: Sequence[Alert], excluded: Iterable[da
         )
         layers = [
             {"type": "line", "label": line.column or "rows", "colour": "current", "x": dates, "y": line.values},
-            *regions(marked, colour="minus"),
-            *regions(excluded, hatch=True),
+            *marks(marked, excluded),
         ]
         where = f" where {line.segment} is {line.level}" if line.segment else ""
         charts.append((f"{line.column or 'Rows'}{where}", {"x": {"format": "date"}, "layers": layers}))

@@ -5,7 +5,7 @@
    LAYER   {type: "line", x, y, lower, upper, dash, step}    x ascending; null breaks the line
            {type: "points", x, y, lower, upper, hollow}      lower and upper make a band or error bars
            {type: "bars", x, y, width}                       x are the centres; a histogram's width is its bins'
-           {type: "region", from, to, hatch}                 a shaded stretch of x
+           {type: "region", from, to, hatch, opacity}        a shaded stretch of x
            {type: "rule", x} or {type: "rule", y}
            Any may have a `label` and a `colour`: low, high, current, plus, minus or muted.
    `compact: true` is for the matrix: no legend or cursor, and hardly any axis. */
@@ -104,7 +104,7 @@ const MARKS = {
   region(pen, layer, { X, top, height, px, half }) {
     const [left, right] = [X(dayOf(layer.from) - half), X(dayOf(layer.to) + half)];
     pen.fillStyle = pen.strokeStyle = colour(layer.colour ?? "muted");
-    pen.globalAlpha = layer.hatch ? 0.55 : 0.09;
+    pen.globalAlpha = layer.hatch ? 0.55 : (layer.opacity ?? 0.09);
     pen.rect(left, top, Math.max(right - left, px), height);
     if (!layer.hatch) return pen.fill();
     pen.clip();
