@@ -9,26 +9,26 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Constants:
     # The prior of a curve of size 1, in kernel.py
-    length: float = 0.62
+    length: float = 0.53
     """Of its smooth part, a Matérn 5/2 process."""
-    rough: float = 0.14
+    rough: float = 0.09
     """The size of a second such part, a third as long."""
-    slope: float = 0.66
-    bend: float = 0.42
+    slope: float = 0.65
+    bend: float = 0.57
     """Standard deviations of its linear and quadratic terms, at half the range from the start."""
-    concavity: float = 0.38
-    concavity_sd: float = 0.3
+    concavity: float = 0.39
+    concavity_sd: float = 0.23
     """Starting values are usually better than far ones, so all curves share a downward bend of about this much."""
-    drifts: tuple[float, ...] = (0.07, 0.2)
+    drifts: tuple[float, ...] = (0.11, 0.2)
     """Candidates for the random change of its slope in a month. The first holds unless the readings say otherwise."""
-    steady: float = 0.6
+    steady: float = 0.33
     """The slope also changes at a steady rate, with this times that standard deviation."""
 
     # The sizes, in importance.py
     inert_shares: tuple[float, ...] = (0.02, 0.15, 0.4, 0.85)
-    size_spreads: tuple[float, ...] = (0.8, 1.5)
+    size_spreads: tuple[float, ...] = (0.75, 1.4)
     """Candidates for the share of parameters that do nothing, and for the spread of the others' log sizes."""
-    inflate: float = 1.1
+    inflate: float = 0.83
     """A size is its posterior mean times this, which stands in for the doubt about it."""
     faint_odds: float = 1.0
     """The odds that a parameter does something are multiplied by this: much of what seems inert is only faint."""
@@ -36,22 +36,22 @@ class Constants:
     # The joint model, in process.py
     joint: int = 12
     """How many of the most important parameters may interact. The cost grows with its cube."""
-    mixings: tuple[float, ...] = (0.45, 0.07, 1.8)
+    mixings: tuple[float, ...] = (1.1, 0.18, 4.4)
     """Candidates for how strongly they do, with the default first."""
     pairs: int = 150
     """How many pair readings are used."""
-    misfit: float = 0.04
+    misfit: float = 0.05
     """No reading is trusted to better than this share of its station's larger effect, however many units it has."""
     sharpness: float = 1.0
     """The posterior is wide enough for cliffs. A move's direction is surer, so its z-score is multiplied by this."""
 
     # Moves, in adaptive.py and moves.py
-    caution: float = 0.15
+    caution: float = 0.17
     """Posterior standard deviations taken off a move's gain."""
-    minimum_gain: float = 0.005
+    minimum_gain: float = 0.03
     """What a move must then gain, in units of noise."""
     first_chance: float = 0.5
-    chance: float = 0.25
+    chance: float = 0.2
     """The chance of helping that a move needs after a station's first period, and after later ones."""
     clear_chance: float = 0.95
     """A move this likely to help is worth an early review."""
@@ -61,23 +61,24 @@ class Constants:
     """When a limit is out of reach, no gain is given up for the last cut in harm that is under this share of it."""
 
     # Steps, in steps.py and safe_sides.py
-    first_step: float = 0.2
+    first_step: float = 0.18
     lean: float = 0.15
     """The first steps lean to the side with more room, by this times the start's distance from the middle."""
-    steps: tuple[float, ...] = (0.015, 0.06, 0.12, 0.19, 0.28, 0.42, 0.7)
+    steps: tuple[float, ...] = (0.03, 0.06, 0.12, 0.19, 0.28, 0.42, 0.7)
     """The candidates on each side."""
+    horizon: float = 1.0
     payback: float = 10.0
     payback_decay: float = 0.4
     """After n periods, a lesson counts for payback / n^decay periods. Early ones also open the way to later ones."""
-    venture: float = 0.29
-    growth: float = 1.25
+    venture: float = 0.26
+    growth: float = 1.8
     """A side goes past the tried range by at most the first, and at most the second times that range's width."""
-    known_worse: float = 2.0
+    known_worse: float = 1.0
     """Standard deviations below the current value at which a value is known to be worse."""
     retire_after_days: int = 120
 
     # Pulling in, in pulls.py
-    pull_alarm: float = 0.05
+    pull_alarm: float = 0.13
     """The chance, at one day's look at 20 or more harmless sides, that any is pulled in."""
     pull_memory: float = 120.0
     fence: float = 0.6

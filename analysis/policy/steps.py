@@ -29,7 +29,7 @@ def next_steps(beliefs: Beliefs, index: int, current: float, others: Floats) -> 
     found = response.slice(index, places, others)
 
     # How far each design's two readings would shift the posterior mean, for each standard normal surprise.
-    error = noise**2 * situation.period_days / MONTH * (np.eye(2) + 1)
+    error = noise**2 * situation.period_days / MONTH / constants.horizon * (np.eye(2) + 1)
     spread = np.linalg.cholesky(found.covariance[designs[:, :, None], designs[:, None]] + error)
     outcomes = found.mean + _SURPRISES @ np.linalg.solve(spread, found.covariance[designs])
     lowest, highest = domain.position(situation.tried(index))
