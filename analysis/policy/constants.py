@@ -19,19 +19,17 @@ class Constants:
     concavity: float = 0.39
     concavity_sd: float = 0.23
     """Starting values are usually better than far ones, so all curves share a downward bend of about this much."""
-    drifts: tuple[float, ...] = (0.11, 0.2)
-    """Candidates for the random change of its slope in a month. The first holds unless the readings say otherwise."""
-    steady: float = 0.33
+    drift: float = 0.13
+    """The random change of its slope in a month."""
+    steady: float = 0.45
     """The slope also changes at a steady rate, with this times that standard deviation."""
 
     # The sizes, in importance.py
     inert_shares: tuple[float, ...] = (0.02, 0.15, 0.4, 0.85)
     size_spreads: tuple[float, ...] = (0.75, 1.4)
     """Candidates for the share of parameters that do nothing, and for the spread of the others' log sizes."""
-    inflate: float = 0.83
-    """A size is its posterior mean times this, which stands in for the doubt about it."""
-    faint_odds: float = 1.0
-    """The odds that a parameter does something are multiplied by this: much of what seems inert is only faint."""
+    size_factor: float = 0.83
+    """A size is its posterior mean times this, as the mean of so skewed a posterior is on the high side."""
 
     # The joint model, in process.py
     joint: int = 12
@@ -42,8 +40,6 @@ class Constants:
     """How many pair readings are used."""
     misfit: float = 0.05
     """No reading is trusted to better than this share of its station's larger effect, however many units it has."""
-    sharpness: float = 1.0
-    """The posterior is wide enough for cliffs. A move's direction is surer, so its z-score is multiplied by this."""
 
     # Moves, in adaptive.py and moves.py
     caution: float = 0.17
@@ -64,11 +60,12 @@ class Constants:
     first_step: float = 0.18
     lean: float = 0.15
     """The first steps lean to the side with more room, by this times the start's distance from the middle."""
-    steps: tuple[float, ...] = (0.03, 0.06, 0.12, 0.19, 0.28, 0.42, 0.7)
+    steps: tuple[float, ...] = (0.035, 0.07, 0.12, 0.19, 0.28, 0.42, 0.7)
     """The candidates on each side."""
-    horizon: float = 1.0
-    payback: float = 10.0
-    payback_decay: float = 0.4
+    horizon: float = 3.0
+    """A step is judged by this many months of readings. One month's is often too weak to change a move."""
+    payback: float = 3.6
+    payback_decay: float = 0.2
     """After n periods, a lesson counts for payback / n^decay periods. Early ones also open the way to later ones."""
     venture: float = 0.26
     growth: float = 1.8

@@ -16,14 +16,14 @@ def importance(observed: Observations, concavity: float, constants: Constants) -
     """[P] each: the size of each curve if the parameter does anything, and the probability that it does nothing."""
     if not observed.read.any():
         return np.zeros(len(observed.read)), np.ones(len(observed.read))
-    sizes, fit = _log_likelihood(observed, np.sqrt(variances(constants, constants.drifts[0])), concavity)
+    sizes, fit = _log_likelihood(observed, np.sqrt(variances(constants)), concavity)
     likelihood = np.exp(np.maximum(fit - fit.max(axis=1, keepdims=True), -200.0))
     priors, belief = _priors(sizes, float(np.nanmedian(np.append(observed.noise, sizes[1]))), constants)
     evidence = np.log(likelihood @ priors.T)
     # Each station's prior is the candidates, weighted by how well they explain the other stations.
     posterior = likelihood * (softmax(np.log(belief) + evidence.sum(axis=0) - evidence, axis=1) @ priors)
     posterior /= posterior.sum(axis=1, keepdims=True)
-    return constants.inflate * (posterior @ sizes) / posterior[:, 1:].sum(axis=1), posterior[:, 0]
+    return constants.size_factor * (posterior @ sizes) / posterior[:, 1:].sum(axis=1), posterior[:, 0]
 
 
 def _log_likelihood(observed: Observations, scales: Floats, concavity: float) -> tuple[Floats, Floats]:

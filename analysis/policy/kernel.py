@@ -25,15 +25,15 @@ def features(places: Floats, start: Floats, months_ago: Floats | float) -> Float
     return np.concatenate([np.ones_like(away), away, away**2, waves, away * swings], axis=-1)
 
 
-def variances(constants: Constants, drift: float) -> Floats:
-    """[D] of the weights, for a curve of size 1 whose slope takes a random walk of `drift` a month."""
+def variances(constants: Constants) -> Floats:
+    """[D] of the weights, for a curve of size 1 whose slope takes a random walk."""
     smooth = _matern(constants.length) + constants.rough**2 * _matern(constants.length / 3)
     return np.concatenate(
         [
             [0, constants.slope**2, constants.bend**2],
             smooth,
-            [(constants.steady * drift) ** 2],
-            (drift / _SWINGS) ** 2 * 2 / _MONTHS,
+            [(constants.steady * constants.drift) ** 2],
+            (constants.drift / _SWINGS) ** 2 * 2 / _MONTHS,
         ]
     )
 

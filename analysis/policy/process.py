@@ -9,7 +9,6 @@ Shapes: K stations, N readings, n rows asked about, B terms of the trend.
 """
 
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +61,7 @@ class _Fit(NamedTuple):
 class Process:
     """`trend` is [K, 2, B]: each term's weights on a station's slope and bend. `expected` [B] is their prior mean.
 
-    How strongly the stations interact and how fast they drift are chosen in turn, by the marginal likelihood.
+    How strongly the stations interact is chosen by the marginal likelihood.
     """
 
     def __init__(
@@ -79,14 +78,12 @@ class Process:
         terms = self._terms(rows)
         residual = effect - terms @ expected
         centres = observed.buckets[stations].mean(axis=2)
-        typical = (centres**2).sum(axis=1) / max(centres.shape[1], 1)
+        prior = np.outer(sizes**2, variances(constants))
+        levels = (prior * (centres**2).sum(axis=1)).sum(axis=1) / max(centres.shape[1], 1)
+        total = float(levels.sum()) or 1.0
 
-        @cache
-        def fit(mixing: float, drift: float) -> _Fit:
-            prior = np.outer(sizes**2, variances(constants, drift))
+        def fit(mixing: float) -> _Fit:
             # Scaled so that, whatever the mixing, a station's own curve keeps about its size.
-            levels = (prior * typical).sum(axis=1)
-            total = float(levels.sum()) or 1.0
             r = mixing * levels / total
             amplitude = (levels @ (1 + r)) / mixing / np.prod(1 + r)
             weights = (prior * mixing / total + np.eye(1, prior.shape[1]))[:, None]
@@ -97,10 +94,9 @@ class Process:
             misses = solve_triangular(root, residual, lower=True, check_finite=False)
             return _Fit(-misses @ misses / 2 - np.log(root.diagonal()).sum(), amplitude, weights, root)
 
-        mixings, drifts = constants.mixings[: 1 if len(stations) == 1 else None], constants.drifts
-        self.mixing = max(mixings, key=lambda one: fit(one, drifts[0]).evidence - (one != mixings[0]) / 2)
-        self.drift = max(drifts, key=lambda one: fit(self.mixing, one).evidence - (one != drifts[0]))
-        _, self._amplitude, self._weights, root = fit(self.mixing, self.drift)
+        fits = {one: fit(one) for one in constants.mixings[: 1 if len(stations) == 1 else None]}
+        self.mixing = max(fits, key=lambda one: fits[one].evidence - (one != constants.mixings[0]) / 2)
+        _, self._amplitude, self._weights, root = fits[self.mixing]
         self._whiten = lapack.dtrtri(root, lower=True)[0] if len(root) else root
         self._weighted = (rows * self._weights).swapaxes(1, 2).copy()
         self.whitened = self._whiten @ np.column_stack([residual, terms])

@@ -5,14 +5,12 @@ all lies a trend: for the objective, a bend around the start; for another metric
 """
 
 import operator
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 from scipy.special import ndtr
 
 from analysis.arrays import Floats, Ints
-from analysis.policy.constants import Constants
 from analysis.policy.importance import importance
 from analysis.policy.kernel import features
 from analysis.policy.process import Prediction, Process
@@ -26,24 +24,17 @@ class Response:
     def __init__(self, situation: Situation, metric: int = 0, slopes: Floats | None = None) -> None:
         constants, observed = situation.constants, gather(situation, metric)
         concavity = constants.concavity if slopes is None else 0.0
-        self.noise, self._start, self._sharpness = observed.noise, situation.start_places, constants.sharpness
-        self.jensen_gap = observed.jensen_gap
+        self.noise, self.jensen_gap, self._start = observed.noise, observed.jensen_gap, situation.start_places
         self.size, self.inert = importance(observed, concavity, constants)
         if slopes is not None:  # a shared slope must count in full, so the chance of no effect goes into the size
             self.size, self.inert = self.size * np.sqrt(1 - self.inert), 0 * self.inert
-        else:  # much of what seems to do nothing is only faint
-            self.inert = self.inert / (self.inert + constants.faint_odds * (1 - self.inert))
         bends = -self.size[:, None]
         trend = np.stack([0 * bends, bends] if slopes is None else [slopes, 0 * slopes], axis=1)
         expected = np.full(trend.shape[2], concavity)
 
-        def process(stations: Ints, constants: Constants) -> Process:
-            return Process(observed, stations, self.size[stations], trend[stations], expected, constants)
-
         ranked = np.argsort(-self.size, kind="stable")
-        joint = process(ranked[: constants.joint], constants)
-        same_drift = replace(constants, drifts=(joint.drift,))
-        self.processes = [joint, *(process(one, same_drift) for one in ranked[constants.joint :, None])]
+        groups = ranked[: constants.joint], *ranked[constants.joint :, None]
+        self.processes = [Process(observed, one, self.size[one], trend[one], expected, constants) for one in groups]
         self._process_of = {station: one for one in self.processes for station in one.stations}
         self._slices: dict[int, tuple[bytes, Prediction]] = {}
 
@@ -86,7 +77,7 @@ class Response:
 
     def chance(self, station: int, z: Floats) -> Floats:
         """That a change which is `z` standard deviations above zero is a rise. Exactly no effect is not one."""
-        return np.asarray((1 - self.inert[station]) * ndtr(self._sharpness * z))
+        return np.asarray((1 - self.inert[station]) * ndtr(z))
 
     def _with_trend(self, found: Prediction) -> Prediction:
         return Prediction(found.mean + found.shared @ self._trend, found.own, found.shared @ self._trend_error)

@@ -125,8 +125,9 @@ class Report:
             ("The concave trend", "real", real, DEFAULT, {"concavity": 0, "concavity_sd": 1e-6}),
             ("Misfit", "real", real, DEFAULT, {"misfit": 0}),
             ("Caution and a minimum gain", "real", real, DEFAULT, {"caution": 0, "minimum_gain": 0}),
-            ("A minimum chance of helping", "real", real, DEFAULT, {"chance": 0}),
+            ("A minimum chance of helping", "real", real, DEFAULT, {"chance": 0, "first_chance": 0}),
             ("A falling payback", "real", real, DEFAULT, {"payback_decay": 0}),
+            ("Judging three months of readings", "`drift`", drifting, DEFAULT, {"horizon": 1}),
             ("A limit on venturing", "real", real, DEFAULT, {"venture": 1, "growth": 100}),
             ("Keeping off values known to be worse", "real", real, DEFAULT, {"known_worse": np.inf}),
             ("The memory of pulls", "real", real, DEFAULT, {"pull_memory": 0}),
@@ -137,7 +138,7 @@ class Report:
                 Setup(novelty=3),
                 {"fades_after": 99},
             ),
-            ("Drift", "`drift`", drifting, DEFAULT, {"drifts": (0,)}),
+            ("Drift", "`drift`", drifting, DEFAULT, {"drift": 0}),
             ("The longest step", "`flat`", flat, DEFAULT, {"steps": DEFAULT.constants.steps[:-1]}),
         ]
         for rule, worlds, cases, setup, changes in without:

@@ -16,7 +16,7 @@ from analysis.space import Served, Space
 START, SE, MIXING = np.array([0.5, 0.4, 0.6]), 0.002, 1.5
 CELLS = np.array(list(itertools.product(range(3), repeat=3)))
 SERVED = np.array([START[:, None] + [-0.2, 0, 0.2], [[0.6, 0.7, 0.9], [0.1, 0.3, 0.35], [0.45, 0.6, 0.8]]])
-CONSTANTS = replace(DEFAULTS, mixings=(MIXING,), drifts=(0.0,), misfit=0.0)
+CONSTANTS = replace(DEFAULTS, mixings=(MIXING,), drift=0.0, misfit=0.0)
 SIDES = [((CELLS[:, i] == side) * 1.0 - (CELLS[:, i] == 1)) / 9 for i in range(3) for side in (0, 2)]
 PAIRS = [(CELLS[:, i] - 1) * (CELLS[:, j] - 1) / 12 for i, j in itertools.combinations(range(3), 2)]
 CONTRASTS = np.array(SIDES + PAIRS)
@@ -50,7 +50,7 @@ def test_the_posterior_matches_a_brute_force_gaussian_process():
     points = np.vstack([*cells, asked, START])
     kernels, levels = [], []
     for i, size in enumerate(response.size):
-        weights, own = size**2 * variances(CONSTANTS, 0.0), features(points[:, i], START[i], 0.0)
+        weights, own = size**2 * variances(CONSTANTS), features(points[:, i], START[i], 0.0)
         kernels.append(own * weights @ own.T)
         levels.append(np.mean([kernels[-1][at : at + 27, at : at + 27].mean() for at in (0, 27)]))
     r = MIXING * np.array(levels) / sum(levels)
@@ -75,4 +75,4 @@ def test_the_sine_series_is_a_matern_kernel():
     places = np.linspace(0, 1, 11)
     own, apart = features(places, np.array(0.5), 0.0), np.abs(places - places[:, None]) * 5**0.5 / 0.3
     exact = (1 + apart + apart**2 / 3) * np.exp(-apart)
-    assert own * variances(constants, 0.0) @ own.T == pytest.approx(exact * 1.16, abs=0.03)
+    assert own * variances(constants) @ own.T == pytest.approx(exact * 1.16, abs=0.03)
