@@ -109,7 +109,7 @@ class Beliefs:
         situation = self.situation
         read = [(one.effect.estimate[metric], one.effect.se[metric]) for one in held.values()]
         estimate, se = np.reshape(read, (-1, 2)).T
-        months = (max((one.age for one in situation.history), default=0.0) - ages) / MONTH
+        months = situation.months - ages / MONTH
         found = corrected(model, months, Estimates(situation.to_log(estimate, metric), se), situation.constants)
         return [self.plain(mean, sd, metric) for mean, sd in zip(found.estimate, found.se, strict=True)]
 

@@ -25,7 +25,7 @@ class Constants:
     """The slope also changes at a steady rate, with this times that standard deviation."""
 
     # The sizes, in importance.py
-    inert_shares: tuple[float, ...] = (0.02, 0.15, 0.4, 0.85)
+    inert_shares: tuple[float, ...] = (0.1, 0.3, 0.55, 0.92)
     size_spreads: tuple[float, ...] = (0.75, 1.4)
     """Candidates for the share of parameters that do nothing, and for the spread of the others' log sizes."""
     size_factor: float = 0.83
@@ -46,7 +46,7 @@ class Constants:
     """Posterior standard deviations taken off a move's gain."""
     minimum_gain: float = 0.03
     """What a move must then gain, in units of noise."""
-    first_chance: float = 0.5
+    first_chance: float = 0.62
     chance: float = 0.2
     """The chance of helping that a move needs after a station's first period, and after later ones."""
     clear_chance: float = 0.95
@@ -90,10 +90,10 @@ class Constants:
     discount: float = 0.5
     knee: float = 0.3
     """An unmeasured move's claim m with error s loses discount · s² / (s² + (knee · m)²) of itself."""
-    doubt: float = 1.45
+    doubt: float = 1.35
     """The model's errors are multiplied by this."""
     factor_sd: float = 0.1
-    factor_walk: float = 0.11
+    factor_walk: float = 0.12
     """The scale of the factor between claim and truth, and of its change in a month."""
 
 

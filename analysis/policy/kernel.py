@@ -17,12 +17,20 @@ _WAVES = np.pi * np.arange(1, 23) / (1 + 2 * _MARGIN)
 _SWINGS = np.pi * (np.arange(4) + 0.5) / _MONTHS
 
 
-def features(places: Floats, start: Floats, months_ago: Floats | float) -> Floats:
-    """[..., D]: a constant, a slope, a bend, sine waves for a smooth curve, and the slope's change since then."""
+def features(places: Floats, start: Floats, months_ago: Floats | float, first: float) -> Floats:
+    """[..., D]: a constant, a slope, a bend, sine waves for a smooth curve, and the slope's drift.
+
+    Drift counts from the first reading, `first` months ago, so age widens what was measured without shrinking it.
+    """
     away, months = np.broadcast_arrays(2 * (places - start)[..., None], np.asarray(months_ago)[..., None])
     waves = np.sin((places[..., None] + _MARGIN) * _WAVES)
-    swings = np.concatenate([np.minimum(months, 12), np.sin(np.minimum(months, _MONTHS) * _SWINGS)], axis=-1)
-    return np.concatenate([np.ones_like(away), away, away**2, waves, away * swings], axis=-1)
+    drift = _walk(months) - _walk(np.array([first]))
+    return np.concatenate([np.ones_like(away), away, away**2, waves, away * drift], axis=-1)
+
+
+def _walk(months: Floats) -> Floats:
+    """A steady rate over the last year, and the sine series of a random walk."""
+    return np.concatenate([np.minimum(months, 12), np.sin(np.minimum(months, _MONTHS) * _SWINGS)], axis=-1)
 
 
 def variances(constants: Constants) -> Floats:

@@ -56,7 +56,7 @@ def gather(situation: Situation, metric: int) -> Observations:
     return Observations(
         periods=periods,
         metric=metric,
-        buckets=features(places, situation.start_places[:, None, None], ages[:, None] / MONTH),
+        buckets=features(places, situation.start_places[:, None, None], ages[:, None] / MONTH, situation.months),
         read=read,
         effect=effect,
         covariance=np.where(np.eye(2), own[..., None], between[..., None, None]),

@@ -25,6 +25,7 @@ class Response:
         constants, observed = situation.constants, gather(situation, metric)
         concavity = constants.concavity if slopes is None else 0.0
         self.noise, self.jensen_gap, self._start = observed.noise, observed.jensen_gap, situation.start_places
+        self._months = situation.months
         self.size, self.inert = importance(observed, concavity, constants)
         if slopes is not None:  # a shared slope must count in full, so the chance of no effect goes into the size
             self.size, self.inert = self.size * np.sqrt(1 - self.inert), 0 * self.inert
@@ -49,8 +50,8 @@ class Response:
         """From the rows at `before` to those at `after`. A row is the mean over all units of serving [rows, P, 3],
         as it was `ages` [rows] days ago. Each station counts by the chance that it does anything."""
         start = self._start[:, None, None]
-        rows = features(served.swapaxes(0, 1), start, ages[:, None] / MONTH).mean(axis=2)
-        rows += self.inert[:, None, None] * (features(start[..., 0], start[..., 0], 0.0) - rows)
+        rows = features(served.swapaxes(0, 1), start, ages[:, None] / MONTH, self._months).mean(axis=2)
+        rows += self.inert[:, None, None] * (features(start[..., 0], start[..., 0], 0.0, self._months) - rows)
         parts = (one.predict(rows[one.stations], after, before) for one in self.processes)
         return self._with_trend(reduce(operator.add, parts))
 
@@ -70,7 +71,7 @@ class Response:
         points[:, 0] = (others if reference is None else reference)[process.stations]
         key = points.tobytes()
         if (last := self._slices.get(station)) is None or last[0] != key:
-            rows = features(points, self._start[process.stations, None], 0.0)
+            rows = features(points, self._start[process.stations, None], 0.0, self._months)
             found = process.predict(rows, 1 + np.arange(len(places)), np.zeros(len(places), int))
             last = self._slices[station] = key, self._with_trend(found)
         return last[1]

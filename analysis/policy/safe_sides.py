@@ -12,10 +12,10 @@ from analysis.space import Served, Space
 
 
 def first_steps(space: Space, value: float, constants: Constants = DEFAULTS) -> Served:
-    """A fifth of the range each way, leaning to the side with more room, but within half and twice the value.
+    """Nearly a fifth of the range each way, leaning to the side with more room, but within half and twice the value.
 
     >>> first_steps(Space(0, 1), 0.4), first_steps(Space(0, 60_000), 200)
-    (Served(low=0.215, current=0.4, high=0.615), Served(low=100.0, current=200.0, high=400.0))
+    (Served(low=0.235, current=0.4, high=0.595), Served(low=100.0, current=200.0, high=400.0))
     """
     lean = constants.lean * (float(space.position(space.clip(value))) - 0.5)
     low, _, high = space.around(value, constants.first_step + lean, constants.first_step - lean)

@@ -145,6 +145,11 @@ class Situation:
     def current_places(self) -> Floats:
         return self.point(self.current)
 
+    @cached_property
+    def months(self) -> float:
+        """Since the first reading."""
+        return max((one.age for one in self.history), default=0.0) / MONTH
+
     def before_move(self, station: int, places: Floats) -> Floats:
         """[P]: these places, but with one station still at its current one."""
         return np.where(np.arange(len(places)) == station, self.current_places, places)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from analysis.space import Served
 from benchmarks.regret import kept
 from benchmarks.regret.arms import Arms
 from benchmarks.regret.products import FAMILIES, GUARDRAIL_LIMIT, make_product
@@ -110,7 +111,7 @@ def test_the_gain_within_the_guardrail_matches_a_constrained_search():
 
 def test_a_policy_that_knows_the_answer_pays_for_one_month_and_the_holdback():
     product = make_product("mixed", 10, 0.05, 0)
-    moves = [SimpleNamespace(served=(best,) * 3, probability_of_gain=1.0) for best in product.best()]
+    moves = [SimpleNamespace(served=Served(best, best, best), probability_of_gain=1.0) for best in product.best()]
     year = play(product, lambda _: SimpleNamespace(moves=moves), Setup(pull_in=False))
     first = product.bucket_regret(year.reviews[0].situation.history[0].values)[0].mean()
     assert [year.final, *year.months] == pytest.approx([0, 0.98 * first + 0.02, *[0.02] * (MONTHS - 1)])

@@ -50,7 +50,7 @@ def test_the_posterior_matches_a_brute_force_gaussian_process():
     points = np.vstack([*cells, asked, START])
     kernels, levels = [], []
     for i, size in enumerate(response.size):
-        weights, own = size**2 * variances(CONSTANTS), features(points[:, i], START[i], 0.0)
+        weights, own = size**2 * variances(CONSTANTS), features(points[:, i], START[i], 0.0, 0.0)
         kernels.append(own * weights @ own.T)
         levels.append(np.mean([kernels[-1][at : at + 27, at : at + 27].mean() for at in (0, 27)]))
     r = MIXING * np.array(levels) / sum(levels)
@@ -73,6 +73,6 @@ def test_the_posterior_matches_a_brute_force_gaussian_process():
 def test_the_sine_series_is_a_matern_kernel():
     constants = replace(DEFAULTS, length=0.3, rough=0.0, slope=0.0, bend=0.0)
     places = np.linspace(0, 1, 11)
-    own, apart = features(places, np.array(0.5), 0.0), np.abs(places - places[:, None]) * 5**0.5 / 0.3
+    own, apart = features(places, np.array(0.5), 0.0, 0.0), np.abs(places - places[:, None]) * 5**0.5 / 0.3
     exact = (1 + apart + apart**2 / 3) * np.exp(-apart)
     assert own * variances(constants) @ own.T == pytest.approx(exact * 1.16, abs=0.03)
