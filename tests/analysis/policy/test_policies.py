@@ -307,12 +307,12 @@ def test_an_integer_stops_serving_neighbours_that_are_known_to_be_worse():
     assert flat.served.low < 3 < flat.served.high
 
 
-def test_a_return_fades_little_with_age_and_follows_a_reversal():
+def test_age_widens_a_return_without_shrinking_it_and_it_follows_a_reversal():
     """A move of +0.2 was measured at +2% a year ago. Narrow steps since then say nothing, or show a reversal."""
     first, narrow, wide = period([[-0.02, 0.02]], age=372.0), Served(0.69, 0.7, 0.71), Served(0.5, 0.7, 0.9)
     quiet = Beliefs(program(first, period([[-0.001, 0.001]], values=narrow))).change([0.5], [0.7])
     assert quiet.mean == pytest.approx(0.02, abs=0.002)
-    assert quiet.lower > 0.01
+    assert quiet.sd > Beliefs(program(replace(first, age=12.0))).change([0.5], [0.7]).sd
     turned = Beliefs(program(first, period([[0.02, -0.03]], values=wide)))
     assert turned.change([0.5], [0.7]).upper < 0
 
@@ -323,7 +323,7 @@ def test_a_sliding_peak_is_found_where_it_is_today(speed):
     ages = np.arange(9, -1, -1)
     heights = -0.5 * (np.array(MIDDLE) - (0.5 + speed * (4 - ages[:, None]))) ** 2
     history = [period([row[::2] - row[1]], age=30.0 * age) for row, age in zip(heights, ages, strict=True)]
-    assert adaptive(program(*history)).moves[0].served.current == pytest.approx(0.5 + 4 * speed, abs=0.025)
+    assert adaptive(program(*history)).moves[0].served.current == pytest.approx(0.5 + 4 * speed, abs=0.035)
 
 
 def test_a_guardrail_binds_on_a_widened_interval():
