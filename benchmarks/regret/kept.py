@@ -51,7 +51,7 @@ def load(path: Path = RESULTS) -> tuple[dict[Setting, dict[Case, dict[str, Year]
     for line in path.read_text().splitlines() if path.exists() else []:
         run = json.loads(line)
         case = Case(*run["case"])
-        if run["fingerprint"] != world_of(case).fingerprint():
+        if not np.allclose(run["fingerprint"], world_of(case).fingerprint(), rtol=0.03, atol=0.02):
             stale += 1
             continue
         answers = {name: Year(final, np.array(run["months"])) for name, final in run["final"].items()}

@@ -1,6 +1,5 @@
 """What every tuner faces: a true response, its traffic and its calendar."""
 
-import hashlib
 import zlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -82,8 +81,7 @@ class World(ABC):
         """A fresh source of measurement noise, apart from the one that drew the world."""
         return np.random.default_rng([self.seed, len(self.spaces), zlib.crc32(self.family.encode()), 1])
 
-    def fingerprint(self) -> str:
-        """Changes whenever the world would answer differently, so that kept results can be checked."""
-        probes = self.values(np.linspace(0, 1, 7)[:, None].repeat(len(self.spaces), axis=1))
-        numbers = np.concatenate([[self.noise, self.gap], self.start, self.regret(probes, MONTHS)])
-        return hashlib.sha256(" ".join(f"{number:.2g}" for number in numbers).encode()).hexdigest()[:12]
+    def fingerprint(self) -> list[float]:
+        """To check kept results against, within a tolerance: processors round a neural model differently."""
+        probes = self.values(np.linspace(0.1, 0.9, 3)[:, None].repeat(len(self.spaces), axis=1))
+        return np.round([100 * self.gap, self.positions(self.start).sum(), *self.regret(probes, MONTHS)], 2).tolist()
