@@ -69,8 +69,9 @@ class Beliefs:
         situation, (new, old) = self.situation, np.array([after, before], float)[..., None].repeat(3, axis=3)
         held, today = situation.held_back(metric), np.zeros(len(new))
         to, since, ages = map(np.concatenate, zip((new, old, today), self._rows(held), strict=True))
-        model, hopes = self.modelled(to, since, ages, metric), self._hopes(new, metric) - self._hopes(old, metric)
-        mean = model.mean + np.append(-hopes, self.response(metric).jensen_gap[list(held)])
+        model = self.modelled(to, since, ages, metric)
+        mean = model.mean + np.append(today, self.response(metric).jensen_gap[list(held)])
+        mean -= 0 if metric else self._overclaimed(model.mean, to, since)
         return self._corrected(replace(model, mean=mean), ages, held, metric)
 
     def change(self, before: Values, after: Values, metric: int = 0) -> Change:
@@ -84,19 +85,18 @@ class Beliefs:
         model, gap = self.modelled(others, starts, ages, metric), self.response(metric).jensen_gap[list(held)]
         return self._corrected(replace(model, mean=model.mean + gap), ages, {}, metric)
 
-    def _hopes(self, points: Floats, metric: int) -> Floats:
-        """[n]: the part of each claim that is discounted, which is some of a move that has not been measured yet.
+    def _overclaimed(self, claims: Floats, after: Floats, before: Floats) -> Floats:
+        """[n]: what is taken off each claim for the objective, as the gains of several moves seldom add up in full.
 
-        Moves go where the model is most hopeful, and that is often where it errs.
+        It grows with how evenly the stations share the change, and with the claim's error before any drift.
         """
-        situation, constants, hopes = self.situation, self.situation.constants, np.zeros(len(points))
-        known = [[one.start for one in situation.stations], *(one.values[:, 1].tolist() for one in situation.history)]
-        if fresh := [at for at, point in enumerate(points) if point[:, 1].tolist() not in known and not metric]:
-            latest = np.broadcast_to(np.array(known[-1])[:, None], points[fresh].shape)
-            move = self.modelled(points[fresh], latest, np.zeros(len(fresh)))
-            doubt = divide(move.sd**2, move.sd**2 + (constants.knee * move.mean) ** 2, 0.0)
-            hopes[fresh] = constants.discount * doubt * move.mean.clip(0)
-        return hopes
+        situation, response, constants = self.situation, self.response(), self.situation.constants
+        distances = np.abs(situation.places(after) - situation.places(before)).mean(axis=2)
+        parts = response.size * (1 - response.inert) * distances
+        shared = 1 - divide((parts**2).sum(axis=1), parts.sum(axis=1) ** 2, 1.0)
+        sd = self.modelled(after, before, np.full(len(after), situation.months * MONTH)).sd
+        unsure = divide(sd**2, sd**2 + (constants.knee * claims) ** 2, 0.0)
+        return np.asarray(constants.discount * shared * unsure * claims.clip(0))
 
     def _rows(self, held: Held) -> tuple[Floats, Floats, Floats]:
         """What everyone else got, what the holdback got, and when."""

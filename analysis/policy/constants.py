@@ -1,4 +1,4 @@
-"""The tuning constants of `adaptive` and of returns. docs/controller.md says what is lost without each rule.
+"""The tuning constants of `adaptive` and of returns. docs/regret.md says what is lost without each rule.
 
 Distances are shares of a parameter's range. *Noise* is the standard error of one bucket's mean over a period.
 """
@@ -87,9 +87,9 @@ class Constants:
     alone while each day takes this share off its mean harm."""
 
     # Returns, in beliefs.py and holdback.py
-    discount: float = 0.5
-    knee: float = 0.3
-    """An unmeasured move's claim m with error s loses discount · s² / (s² + (knee · m)²) of itself."""
+    discount: float = 0.68
+    knee: float = 0.15
+    """A claim m with error s loses up to discount · s² / (s² + (knee · m)²) of itself."""
     doubt: float = 1.35
     """The model's errors are multiplied by this."""
     factor_sd: float = 0.1

@@ -41,8 +41,8 @@ class Report:
     def __init__(self, *, tuning: bool = False) -> None:
         self.tasks, self.first_seed = (TUNING_TASKS, FIRST_TUNING_SEED) if tuning else (REPORT_TASKS, 0)
 
-    def real(self, starts: int) -> list[Case]:
-        return real_cases(task + STARTS_APART * start for start in range(starts) for task in self.tasks)
+    def real(self, starts: int, first: int = 0) -> list[Case]:
+        return real_cases(task + STARTS_APART * start for start in range(first, first + starts) for task in self.tasks)
 
     def simulated(self, family: str, count: int, size: int = 10, noise: float = 0.05) -> list[Case]:
         return [Case(family, size, noise, self.first_seed + seed) for seed in range(count)]
@@ -73,13 +73,14 @@ class Report:
         return table(["Years", "Lived", "Final", "Production stays within 1.25", "Its worst"], [row])
 
     def returns(self) -> str:
+        real = self.real(4, first=4)  # the discount was fitted on the first four starts
         groups = {
-            "Real surfaces": (self.real(4), DEFAULT),
+            "Real surfaces": (real, DEFAULT),
             "Real surfaces, drifting": (
-                [case._replace(family=DRIFTING + case.family) for case in self.real(2)],
+                [case._replace(family=DRIFTING + case.family) for case in real[:32]],
                 DEFAULT,
             ),
-            "Real surfaces, no holdback": (self.real(1), Setup(holdback=0)),
+            "Real surfaces, no holdback": (real[:32], Setup(holdback=0)),
             "`mixed`": (self.simulated("mixed", 16), DEFAULT),
             "`drift` and `wander`": (self.simulated("drift", 12) + self.simulated("wander", 12), DEFAULT),
             "`nothing`": (self.simulated("nothing", 40), DEFAULT),
@@ -129,7 +130,7 @@ class Report:
             ("A falling payback", "real", real, DEFAULT, {"payback_decay": 0}),
             ("Judging three months of readings", "`drift`", drifting, DEFAULT, {"horizon": 1}),
             ("A limit on venturing", "real", real, DEFAULT, {"venture": 1, "growth": 100}),
-            ("Keeping off values known to be worse", "real", real, DEFAULT, {"known_worse": np.inf}),
+            ("Keeping off values known to be worse", "real", real, DEFAULT, {"known_worse": 1e9}),
             ("The memory of pulls", "real", real, DEFAULT, {"pull_memory": 0}),
             (
                 "Noticing dips that fade",

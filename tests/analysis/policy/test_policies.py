@@ -60,7 +60,7 @@ def test_clear_slopes_move_and_a_flat_one_holds(policy):
     up, down, flat = policy(program(period([[-0.02, 0.01], [0.01, -0.02], [0, 0]]))).moves
     assert 0.5 < up.served.current <= 0.7
     assert 0.3 <= down.served.current < 0.5
-    assert up.expected_gain == pytest.approx(0.01, rel=0.2)
+    assert 0.007 < up.expected_gain <= 0.01  # nothing shows yet that the two gains add up
     assert up.probability_of_gain > 0.95
     assert up.reason.startswith("Raise from 0.5 to")
     assert (flat.served.current, flat.expected_gain, flat.probability_of_gain) == (0.5, 0, None)
