@@ -3,15 +3,15 @@
 from itertools import pairwise
 from typing import Any
 
+from allocation.config import HOLDBACK, ParameterConfig, ServingConfig
 from allocation.hashing import BUCKET_EDGES, BUCKETS, SLOTS, holdback_slots
-from allocation.lineup import HOLDBACK, Lineup, Offer
 
 # The SDKs default to version 1 of the hash, under which stations are not independent.
 HASHING = {"hashAttribute": "id", "hashVersion": 2}
 RANGES = [[start / SLOTS, end / SLOTS] for start, end in pairwise(BUCKET_EDGES)]
 
 
-def to_payload(lineup: Lineup) -> dict[str, Any]:
+def to_payload(lineup: ServingConfig) -> dict[str, Any]:
     features = {}
     for offer in lineup.offers:
         rules: list[dict[str, Any]] = []
@@ -27,7 +27,7 @@ def to_payload(lineup: Lineup) -> dict[str, Any]:
     return {"features": features, "period": lineup.period}
 
 
-def from_payload(payload: dict[str, Any]) -> Lineup:
+def from_payload(payload: dict[str, Any]) -> ServingConfig:
     offers = []
     share, holdback_salt = 0.0, ""
     for parameter, feature in payload["features"].items():
@@ -38,5 +38,5 @@ def from_payload(payload: dict[str, Any]) -> Lineup:
                 start, share, holdback_salt = rule["force"], rule["range"][1], rule["seed"]
             else:
                 (low, _, high), salt = rule["variations"], rule["seed"]
-        offers.append(Offer(parameter, (low, current, high), salt, start))
-    return Lineup(payload["period"], tuple(offers), share, holdback_salt)
+        offers.append(ParameterConfig(parameter, (low, current, high), salt, start))
+    return ServingConfig(payload["period"], tuple(offers), share, holdback_salt)

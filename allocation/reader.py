@@ -11,7 +11,7 @@ from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import Request, urlopen
 
-from allocation.lineup import Lineup
+from allocation.config import ServingConfig
 from allocation.payload import from_payload
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Reader:
     ) -> None:
         self._address = f"{url.rstrip('/')}/api/features/{quote(token, safe='')}"
         self._defaults, self._refresh_seconds, self._timeout = dict(defaults or {}), refresh_seconds, timeout
-        self._lineup, self._etag = Lineup(0, ()), ""
+        self._lineup, self._etag = ServingConfig(0, ()), ""
         self._closed, self._starting = threading.Event(), threading.Lock()
         self.refreshed_at: float | None = None
         """When the server last answered, in seconds since the epoch."""
@@ -78,7 +78,7 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _current(self) -> Lineup:
+    def _current(self) -> ServingConfig:
         if not self._thread.is_alive() and not self._closed.is_set():  # threads do not survive a fork
             with self._starting:
                 if not self._thread.is_alive():

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.policy import POLICIES, Situation
+from analysis.policy import POLICIES, PolicyInput
 from analysis.space import Space
 from benchmarks.regret.curves import Curve
 from benchmarks.regret.products import FIRST_TUNING_SEED, GUARDRAIL_LIMIT, Product, make_product
@@ -84,7 +84,7 @@ def lines(kind: str, seed: int, slopes: Floats) -> Product:
     return Product(kind, seed, 0.05, 0.02, tuple(curves), np.eye(len(slopes)))
 
 
-def long_history(size: int, periods: int, seed: int) -> Situation:
+def long_history(size: int, periods: int, seed: int) -> PolicyInput:
     """A guarded product, with its pairs and holdback, walked from the start to halfway to its best values."""
     product, history = make_product("guardrail", size, 0.015, seed), []
     traffic = Traffic(product, Setup(), periods * PERIOD_DAYS)

@@ -28,7 +28,7 @@ from tuner.clock import DAY, next_day_of_month
 from tuner.demo import year
 from tuner.demo.users import Users
 from tuner.errors import TunerError
-from tuner.schemas.programs import Stations
+from tuner.programs.models import Stations
 from tuner.web import pages
 
 TOKEN = "admin-token-for-benchmarks"

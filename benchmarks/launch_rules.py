@@ -13,14 +13,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.contrasts import Estimates
-from analysis.launch_rules import combined
-from analysis.returns.blends import History, fit_blends
-from tuner.abtests.aims import aims_of
+from analysis.abtests.launch_rules import combined
+from analysis.abtests.multi_metric import MultiMetricArms, fit_blends
+from analysis.estimation.contrasts import Estimates
+from tuner.abtests.criteria import aims_of
+from tuner.abtests.models import Launch, RuleOptions
 from tuner.abtests.replay import Record, replay
 from tuner.abtests.rules import replay_table
 from tuner.abtests.table import read_tests
-from tuner.schemas.abtests import Launch, RuleOptions
 from tuner.tabular import Format
 
 MEANS, NOISE = {"minutes": 30.0, "orders": 0.4}, np.array([1.0, 2.5])  # a unit's sd, over the mean
@@ -81,7 +81,7 @@ def score_stations(seed, spread, df=None, stations=120, periods=1, bend=0.3, met
     raw = Estimates(true + (noise[:, ::2] - noise[:, 1:2]).reshape(-1, metrics), np.tile(se, (len(true), 1)))
     names = [Launch(test=str(side // 2), arm=str(side)) for side in range(len(true))]
     station = np.arange(len(true)) // 2
-    blends = fit_blends(History.of_sides(station, raw, raw.se**2 / 2), correlation)
+    blends = fit_blends(MultiMetricArms.of_sides(station, raw, raw.se**2 / 2), correlation)
     record = Record("stations", "relative", names, station, raw, blends, [])
     found = replay(record, combined(raw, np.ones(metrics), correlation), aims_of(present, options), options)
     return _against(found, lambda launched: true[[int(launch.arm) for launch in launched]].sum())

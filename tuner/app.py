@@ -4,12 +4,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
+from fastapi.staticfiles import StaticFiles
 
+from tuner.features import ROOT, parts
+from tuner.serving import routes as serving
 from tuner.settings import Settings
 from tuner.store.home import Home
 from tuner.tick import Ticker
-from tuner.web import api, limits, operations, pages, problems, serving
+from tuner.web import failures, limits, operations, problems
+from tuner.web.forms import check_csrf
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -32,12 +36,15 @@ def create_app(settings: Settings) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.state.home, app.state.ticker, app.state.shelves = home, ticker, serving.Shelves(home)
+    app.state.home, app.state.ticker, app.state.shelves = home, ticker, serving.ConfigCache(home)
     problems.install(app)
-    app.include_router(serving.router, responses=api.PROBLEMS)
-    app.include_router(api.router)
-    pages.install(app)
-    app.include_router(operations.router, responses=api.PROBLEMS)
+    for module in parts("routes"):
+        app.include_router(module.router, prefix="" if module is serving else "/api/v1", responses=problems.DOCUMENTED)
+    for module in parts("pages"):
+        app.include_router(module.router, dependencies=[Depends(check_csrf)], include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=ROOT / "web" / "static"))
+    failures.install(app)  # after `problems.install`, whose answers it keeps for everything but pages
+    app.include_router(operations.router, responses=problems.DOCUMENTED)
     app.state.metrics = operations.Metrics(home)
     app.add_middleware(limits.BodyLimit)
     app.add_middleware(limits.SignInLimit)

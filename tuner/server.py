@@ -12,7 +12,7 @@ import uvicorn
 from alembic.util import CommandError
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from analysis.tally import one_thread
+from analysis.estimation.tally import one_thread
 from tuner.app import create_app
 from tuner.errors import Conflict, InvalidInput, Unavailable
 from tuner.settings import Settings

@@ -12,8 +12,6 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from tuner import clock
 from tuner.errors import TunerError
 from tuner.measure.refresh import refresh
-from tuner.notify.delivery import deliver_due
-from tuner.notify.events import announce
 from tuner.programs.records import SERVICE, editing, load
 from tuner.reviews.automatic import pause_harmful, resize_if_due
 from tuner.reviews.early import open_early_if_clear
@@ -23,6 +21,8 @@ from tuner.reviews.replacement import replace_outdated, replace_outdated_daily, 
 from tuner.store import drafts
 from tuner.store.faults import as_unavailable
 from tuner.store.home import Home
+from tuner.webhooks.delivery import deliver_due
+from tuner.webhooks.events import announce
 
 T = TypeVar("T")
 STEPS = (

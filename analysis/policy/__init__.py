@@ -3,28 +3,28 @@
 from collections.abc import Callable
 
 from analysis.policy.adaptive import adaptive, resize
-from analysis.policy.beliefs import Beliefs, Change
-from analysis.policy.guardrails import GuardrailTotal, check_guardrails
+from analysis.policy.guardrails import GuardrailCheck, check_guardrails
+from analysis.policy.inputs import Guardrail, HoldbackContrast, Pairs, PeriodReadings, PolicyInput, StationState
+from analysis.policy.posterior import Posterior, RelativeChange
 from analysis.policy.proposal import Proposal, step_cost
 from analysis.policy.pulls import pull_in
 from analysis.policy.safe_sides import first_steps
 from analysis.policy.simple import simple
-from analysis.policy.situation import Evidence, Guardrail, Holdback, Pairs, Situation, Station
 
-POLICIES: dict[str, Callable[[Situation], Proposal]] = {"simple": simple, "adaptive": adaptive}
+POLICIES: dict[str, Callable[[PolicyInput], Proposal]] = {"simple": simple, "adaptive": adaptive}
 
 __all__ = [
     "POLICIES",
-    "Beliefs",
-    "Change",
-    "Evidence",
     "Guardrail",
-    "GuardrailTotal",
-    "Holdback",
+    "GuardrailCheck",
+    "HoldbackContrast",
     "Pairs",
+    "PeriodReadings",
+    "PolicyInput",
+    "Posterior",
     "Proposal",
-    "Situation",
-    "Station",
+    "RelativeChange",
+    "StationState",
     "check_guardrails",
     "first_steps",
     "pull_in",

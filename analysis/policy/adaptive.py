@@ -3,16 +3,16 @@
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.policy.beliefs import Beliefs
+from analysis.policy.inputs import PolicyInput
 from analysis.policy.moves import choose
+from analysis.policy.posterior import Posterior
 from analysis.policy.proposal import Proposal, describe
-from analysis.policy.situation import Situation
 from analysis.policy.steps import next_steps
 from analysis.space import Served
 
 
-def adaptive(situation: Situation) -> Proposal:
-    beliefs = Beliefs(situation)
+def adaptive(situation: PolicyInput) -> Proposal:
+    beliefs = Posterior(situation)
     response, constants = beliefs.response(), situation.constants
 
     def worth(index: int, places: Floats, at: Floats) -> Floats:
@@ -28,17 +28,17 @@ def adaptive(situation: Situation) -> Proposal:
     return describe(beliefs, choice, _with_steps(beliefs, choice.values))
 
 
-def resize(situation: Situation) -> tuple[Served, ...]:
+def resize(situation: PolicyInput) -> tuple[Served, ...]:
     """The next steps when every current value is held."""
-    return _with_steps(Beliefs(situation), situation.current)
+    return _with_steps(Posterior(situation), situation.current)
 
 
-def _with_steps(beliefs: Beliefs, values: list[float]) -> tuple[Served, ...]:
+def _with_steps(beliefs: Posterior, values: list[float]) -> tuple[Served, ...]:
     places = beliefs.situation.point(values)
     return tuple(next_steps(beliefs, i, value, places) for i, value in enumerate(values))
 
 
-def _options(beliefs: Beliefs, index: int) -> Floats:
+def _options(beliefs: Posterior, index: int) -> Floats:
     """The current value, then values within both the bounds and the range that units have been served."""
     situation = beliefs.situation
     station, current = situation.stations[index], situation.stations[index].served.current

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.policy.beliefs import Beliefs, Change
-from analysis.policy.situation import Guardrail, Situation
+from analysis.policy.inputs import Guardrail, PolicyInput
+from analysis.policy.posterior import Posterior, RelativeChange
 
 
 @dataclass(frozen=True)
-class GuardrailTotal:
+class GuardrailCheck:
     guardrail: Guardrail
-    total: Change
+    total: RelativeChange
     """The metric's change since the starting values."""
     bound: float
     """The harmful end of the total's 95% interval, times `direction`: compare it with the limit."""
@@ -25,7 +25,7 @@ class GuardrailTotal:
         return self.breached and self.guardrail.direction * self.total.mean <= self.guardrail.limit
 
 
-def check_guardrails(beliefs: Beliefs, values: Sequence[float]) -> list[GuardrailTotal]:
+def check_guardrails(beliefs: Posterior, values: Sequence[float]) -> list[GuardrailCheck]:
     situation, totals = beliefs.situation, []
     both = np.array([situation.point(values), situation.current_places])
     for guardrail in situation.guardrails:
@@ -33,11 +33,11 @@ def check_guardrails(beliefs: Beliefs, values: Sequence[float]) -> list[Guardrai
         sds = situation.constants.guardrail_doubt * found.sd
         total, today = (beliefs.plain(*one, guardrail.metric) for one in zip(found.mean, sds, strict=True))
         bound, bound_today = (one.upper if guardrail.direction > 0 else -one.lower for one in (total, today))
-        totals.append(GuardrailTotal(guardrail, total, bound, bound > max(guardrail.limit, bound_today) + 1e-9))
+        totals.append(GuardrailCheck(guardrail, total, bound, bound > max(guardrail.limit, bound_today) + 1e-9))
     return totals
 
 
-def unread_guardrail(situation: Situation, index: int) -> str | None:
+def unread_guardrail(situation: PolicyInput, index: int) -> str | None:
     """The name of a guarded metric that this station has never had a reading of."""
     for guardrail in situation.guardrails:
         if not situation.measured(index, guardrail.metric):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from analysis.arrays import Floats
-from analysis.contrasts import Estimates
+from analysis.estimation.contrasts import Estimates
 from analysis.policy.constants import Constants
 from analysis.policy.process import Prediction
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis.arrays import Z95, Floats
-from analysis.policy.beliefs import Beliefs, Change
-from analysis.policy.guardrails import GuardrailTotal, check_guardrails, unread_guardrail
-from analysis.policy.situation import Guardrail
+from analysis.policy.guardrails import GuardrailCheck, check_guardrails, unread_guardrail
+from analysis.policy.inputs import Guardrail
+from analysis.policy.posterior import Posterior, RelativeChange
 
 Worth = Callable[[int, Floats, Floats], Floats]
 """Of a station's options, given its index, their places, and where all the stations stand."""
@@ -19,13 +19,13 @@ class Choice:
     values: list[float]
     wanted: list[float]
     """What would have been chosen without guardrails."""
-    binding: GuardrailTotal | None = None
+    binding: GuardrailCheck | None = None
     """The guardrail that `wanted` would have passed."""
-    loss: Change | None = None
+    loss: RelativeChange | None = None
     """Against the start, if the holdback shows that today's values or the wanted ones are worse than it."""
 
 
-def choose(beliefs: Beliefs, options: Sequence[Floats], worth: Worth) -> Choice:
+def choose(beliefs: Posterior, options: Sequence[Floats], worth: Worth) -> Choice:
     """The best of each station's options, which begin with its current value, unless the holdback speaks against it."""
     situation = beliefs.situation
     if loss := beliefs.worse_than_start(situation.current):
@@ -38,7 +38,7 @@ def choose(beliefs: Beliefs, options: Sequence[Floats], worth: Worth) -> Choice:
     return choice
 
 
-def _within_guardrails(beliefs: Beliefs, options: Sequence[Floats], worth: Worth) -> Choice:
+def _within_guardrails(beliefs: Posterior, options: Sequence[Floats], worth: Worth) -> Choice:
     """Climb one station at a time. While a guardrail is past its limit, raise the price of harming it."""
     situation = beliefs.situation
     search = _Search(beliefs, [o[:1] if unread_guardrail(situation, i) else o for i, o in enumerate(options)], worth)
@@ -70,7 +70,7 @@ def _within_guardrails(beliefs: Beliefs, options: Sequence[Floats], worth: Worth
 
 
 class _Search:
-    def __init__(self, beliefs: Beliefs, options: list[Floats], worth: Worth) -> None:
+    def __init__(self, beliefs: Posterior, options: list[Floats], worth: Worth) -> None:
         situation = beliefs.situation
         self.options, self.worth, self.start = options, worth, situation.start_places
         self.places = [domain.position(one) for domain, one in zip(situation.domains, options, strict=True)]
@@ -107,7 +107,7 @@ class _Search:
 class _Budget:
     """One guardrail's total harm on the log scale, kept up to date as the search changes one station at a time."""
 
-    def __init__(self, beliefs: Beliefs, guardrail: Guardrail, at: Floats) -> None:
+    def __init__(self, beliefs: Posterior, guardrail: Guardrail, at: Floats) -> None:
         self.situation, self.guardrail, self.response = beliefs.situation, guardrail, beliefs.response(guardrail.metric)
         self.price, self.ceiling, self.limit = 0.0, np.inf, self.to_log(guardrail.limit)
         total = self.response.since_start(at[None])

@@ -7,9 +7,9 @@ import numpy as np
 
 from analysis.arrays import Floats
 from analysis.policy import sentences
-from analysis.policy.beliefs import Beliefs, Change
 from analysis.policy.guardrails import unread_guardrail
 from analysis.policy.moves import Choice
+from analysis.policy.posterior import Posterior, RelativeChange
 from analysis.space import Served
 
 POWER = 2.8
@@ -17,7 +17,7 @@ POWER = 2.8
 
 
 @dataclass(frozen=True)
-class Move:
+class ProposedMove:
     served: Served
     expected_gain: float
     """This move's share of the joint gain: the mean of its effect if made first and if made last."""
@@ -36,10 +36,10 @@ class Move:
 
 @dataclass(frozen=True)
 class Proposal:
-    moves: tuple[Move, ...]
-    gain: Change
+    moves: tuple[ProposedMove, ...]
+    gain: RelativeChange
     """In the objective, from the current values."""
-    beliefs: Beliefs
+    beliefs: Posterior
 
 
 def step_cost(effects: Floats) -> float:
@@ -48,7 +48,7 @@ def step_cost(effects: Floats) -> float:
 
 
 def describe(
-    beliefs: Beliefs, choice: Choice, served: Sequence[Served], reason: Callable[[int], str] | None = None
+    beliefs: Posterior, choice: Choice, served: Sequence[Served], reason: Callable[[int], str] | None = None
 ) -> Proposal:
     """`reason` gives the policy's own sentence for a station that it was free to move."""
     gain, places = beliefs.change(beliefs.situation.current, choice.values), beliefs.situation.point(choice.values)
@@ -59,7 +59,7 @@ def describe(
     return Proposal(tuple(replace(move, reason=one) for move, one in zip(moves, reasons, strict=True)), gain, beliefs)
 
 
-def _move(beliefs: Beliefs, index: int, new: Served, places: Floats) -> Move:
+def _move(beliefs: Posterior, index: int, new: Served, places: Floats) -> ProposedMove:
     situation, response, constants = beliefs.situation, beliefs.response(), beliefs.situation.constants
     station, domain, noise = situation.stations[index], situation.domains[index], float(response.noise[index])
     nearby = domain.around(new.current, constants.first_step, constants.first_step)[::2]
@@ -70,7 +70,7 @@ def _move(beliefs: Beliefs, index: int, new: Served, places: Floats) -> Move:
     first = beliefs.effects(index, [new.current], situation.current_places) if moved else None
     sizes = np.hypot(last.mean - last.mean[1], (1 - inert) * (last.upper - last.lower) / 4)
     days = sum(period.days for period in situation.measured(index))
-    return Move(
+    return ProposedMove(
         served=new,
         expected_gain=float(first.mean[0] + last.mean[1]) / 2 if first else 0.0,
         probability_of_gain=float(first.chance[0] + last.chance[1]) / 2 if first else None,
@@ -82,7 +82,9 @@ def _move(beliefs: Beliefs, index: int, new: Served, places: Floats) -> Move:
     )
 
 
-def _reason(beliefs: Beliefs, choice: Choice, index: int, move: Move, own: Callable[[int], str] | None) -> str:
+def _reason(
+    beliefs: Posterior, choice: Choice, index: int, move: ProposedMove, own: Callable[[int], str] | None
+) -> str:
     situation = beliefs.situation
     old, new, wanted = situation.current[index], move.served.current, choice.wanted[index]
     if not situation.stations[index].movable:

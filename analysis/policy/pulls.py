@@ -5,11 +5,11 @@ from scipy.special import ndtri
 
 from analysis.arrays import Flags
 from analysis.policy.constants import Constants
-from analysis.policy.situation import Evidence, Situation
+from analysis.policy.inputs import PeriodReadings, PolicyInput
 from analysis.space import Served
 
 
-def pull_in(situation: Situation, so_far: Evidence) -> list[Served]:
+def pull_in(situation: PolicyInput, so_far: PeriodReadings) -> list[Served]:
     """What each station should serve from midnight, given its burn-in readings of the values that it serves now.
 
     The step is halved, and shrinks further the clearer the harm. Where the dip may be novelty, it must also persist.
@@ -26,7 +26,7 @@ def pull_in(situation: Situation, so_far: Evidence) -> list[Served]:
     return [Served(*values) for values in served.tolist()]
 
 
-def short_of_pulls(situation: Situation, index: int) -> list[float]:
+def short_of_pulls(situation: PolicyInput, index: int) -> list[float]:
     """The lowest and highest value for a side: part of the way from what was measured to what was lately pulled in."""
     constants, domain, limits = situation.constants, situation.domains[index], [-np.inf, np.inf]
     for side, edge in enumerate(situation.tried(index)):
@@ -39,7 +39,7 @@ def short_of_pulls(situation: Situation, index: int) -> list[float]:
     return limits
 
 
-def _persists(so_far: Evidence, constants: Constants) -> Flags:
+def _persists(so_far: PeriodReadings, constants: Constants) -> Flags:
     """[P, 2]: after some days, the latest one has clearly not made the harm milder."""
     if so_far.day_before is None:
         return np.zeros(so_far.z.shape, bool)
@@ -47,7 +47,7 @@ def _persists(so_far: Evidence, constants: Constants) -> Flags:
     return np.asarray(steady & (so_far.days >= constants.patience))
 
 
-def _may_be_novelty(situation: Situation, index: int, side: int) -> bool:
+def _may_be_novelty(situation: PolicyInput, index: int, side: int) -> bool:
     """Whether the last pulls were each followed by measured days that showed no harm.
 
     A dip at the start of every period looks like that, and would shrink the step for good. So does a cliff.
@@ -57,7 +57,7 @@ def _may_be_novelty(situation: Situation, index: int, side: int) -> bool:
     return len(last) == needed and not any(one.z[index, side] < -2 for one, _ in last)
 
 
-def _pulls(situation: Situation, index: int, side: int) -> list[tuple[Evidence, float]]:
+def _pulls(situation: PolicyInput, index: int, side: int) -> list[tuple[PeriodReadings, float]]:
     """The periods in which this side was pulled in, each with the value that was harmful."""
     found = ((one, float(one.pulled_from[index, side])) for one in situation.history if one.pulled_from is not None)
     return [(one, value) for one, value in found if np.isfinite(value)]

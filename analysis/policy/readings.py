@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis.arrays import Flags, Floats
+from analysis.policy.inputs import MONTH, PeriodReadings, PolicyInput
 from analysis.policy.kernel import features
-from analysis.policy.situation import MONTH, Evidence, Situation
 
 
 @dataclass(frozen=True)
 class Observations:
-    periods: tuple[Evidence, ...]
+    periods: tuple[PeriodReadings, ...]
     metric: int
     buckets: Floats
     """[P, T, 3, D]: the features of what each bucket was served."""
@@ -27,7 +27,7 @@ class Observations:
     """[T]: the log of the mean over all buckets, which is what a holdback reads, less the mean of their logs."""
 
 
-def gather(situation: Situation, metric: int) -> Observations:
+def gather(situation: PolicyInput, metric: int) -> Observations:
     constants, periods = situation.constants, situation.history
     shape = len(periods), len(situation.stations)
     effect = np.reshape([one.effect[:, metric] for one in periods], (*shape, 2)).swapaxes(0, 1)

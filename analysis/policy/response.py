@@ -12,16 +12,16 @@ from scipy.special import ndtr
 
 from analysis.arrays import Floats, Ints
 from analysis.policy.importance import importance
+from analysis.policy.inputs import MONTH, PolicyInput
 from analysis.policy.kernel import features
 from analysis.policy.process import Prediction, Process
 from analysis.policy.readings import gather
-from analysis.policy.situation import MONTH, Situation
 
 
 class Response:
     """It takes places, and answers on the log scale. Every metric but the objective is given `slopes` [P, B]."""
 
-    def __init__(self, situation: Situation, metric: int = 0, slopes: Floats | None = None) -> None:
+    def __init__(self, situation: PolicyInput, metric: int = 0, slopes: Floats | None = None) -> None:
         constants, observed = situation.constants, gather(situation, metric)
         concavity = constants.concavity if slopes is None else 0.0
         self.noise, self.jensen_gap, self._start = observed.noise, observed.jensen_gap, situation.start_places

@@ -3,11 +3,11 @@
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.policy.beliefs import Beliefs
 from analysis.policy.constants import DEFAULTS, Constants
 from analysis.policy.guardrails import unread_guardrail
+from analysis.policy.inputs import PolicyInput
+from analysis.policy.posterior import Posterior
 from analysis.policy.pulls import short_of_pulls
-from analysis.policy.situation import Situation
 from analysis.space import Served, Space
 
 
@@ -25,7 +25,7 @@ def first_steps(space: Space, value: float, constants: Constants = DEFAULTS) -> 
     return space.serve(low, value, high)
 
 
-def safe_range(beliefs: Beliefs, index: int, current: float, others: Floats) -> tuple[float, float]:
+def safe_range(beliefs: Posterior, index: int, current: float, others: Floats) -> tuple[float, float]:
     """The lowest and highest value for a side, going out from `current` until a bound or a guardrail objects.
 
     The harm alarm compares a side with `current`, and production's limit counts from the starting value.
@@ -53,7 +53,7 @@ def safe_range(beliefs: Beliefs, index: int, current: float, others: Floats) -> 
     return min(float(safe[0]), current), max(float(safe[-1]), current)
 
 
-def drawn_in(beliefs: Beliefs, index: int, served: Served, others: Floats) -> Served:
+def drawn_in(beliefs: Posterior, index: int, served: Served, others: Floats) -> Served:
     """The same production value, with both sides in the safe range."""
     station = beliefs.situation.stations[index]
     low, current, high = served
@@ -63,7 +63,7 @@ def drawn_in(beliefs: Beliefs, index: int, served: Served, others: Floats) -> Se
     return Served(max(low, lowest), current, min(high, highest))
 
 
-def _short_of_unread(situation: Situation, index: int, current: float) -> tuple[float, float]:
+def _short_of_unread(situation: PolicyInput, index: int, current: float) -> tuple[float, float]:
     """Steps halve if the last ones left no reading: the harm alarm can stop them during burn-in.
 
     While a guardrail has no reading, a policy's steps do not grow.

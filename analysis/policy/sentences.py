@@ -1,8 +1,8 @@
 """One plain sentence for each move or hold."""
 
-from analysis.policy.beliefs import Change
-from analysis.policy.guardrails import GuardrailTotal
-from analysis.policy.situation import Situation
+from analysis.policy.guardrails import GuardrailCheck
+from analysis.policy.inputs import PolicyInput
+from analysis.policy.posterior import RelativeChange
 
 FIXED = "Hold at {:.10g}: this parameter is not being tuned."
 UNGUARDED = "Hold at {:.10g}: the guardrail on {} has no reading for this parameter, so a move cannot be checked."
@@ -31,7 +31,7 @@ def moved(old: float, new: float, gain: float, probability: float, inert: float)
     return f"{action(old, new)}: {worth}, and the chance that it helps is {chance:.0%}{aside}."
 
 
-def held_back(old: float, new: float, loss: Change) -> str:
+def held_back(old: float, new: float, loss: RelativeChange) -> str:
     which = "today's values" if new != old else "the values that look best"
     return f"{action(old, new)}: by the holdback, {which} do {percent(loss.mean)} worse than the starting ones."
 
@@ -45,7 +45,7 @@ def held(value: float, inert: float, importance: float) -> str:
     )
 
 
-def limited(situation: Situation, old: float, new: float, wanted: float, total: GuardrailTotal) -> str:
+def limited(situation: PolicyInput, old: float, new: float, wanted: float, total: GuardrailCheck) -> str:
     """`total` is the guardrail's at the values that would have been best for the objective."""
     guardrail = total.guardrail
     if new != old and (new - old) * (wanted - old) <= 0:

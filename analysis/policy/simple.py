@@ -4,19 +4,19 @@ import numpy as np
 
 from analysis.arrays import Z95, Floats
 from analysis.policy import sentences
-from analysis.policy.beliefs import Beliefs
+from analysis.policy.inputs import PolicyInput, StationState
 from analysis.policy.moves import choose
+from analysis.policy.posterior import Posterior
 from analysis.policy.proposal import Proposal, describe
 from analysis.policy.safe_sides import drawn_in
-from analysis.policy.situation import Situation, Station
 from analysis.space import Served
 
 WIDEN = 1.5
 WIDEST = 0.5
 
 
-def simple(situation: Situation) -> Proposal:
-    beliefs, stations = Beliefs(situation), situation.stations
+def simple(situation: PolicyInput) -> Proposal:
+    beliefs, stations = Posterior(situation), situation.stations
     latest = [_latest(situation, i) for i in range(len(stations))]
     options, gains = [], []
     for station, (sides, effect, z) in zip(stations, latest, strict=True):
@@ -41,7 +41,7 @@ def simple(situation: Situation) -> Proposal:
     return describe(beliefs, choice, served, reason)
 
 
-def _latest(situation: Situation, index: int) -> tuple[Floats, Floats, Floats]:
+def _latest(situation: PolicyInput, index: int) -> tuple[Floats, Floats, Floats]:
     """Low and high in the last period, their effects and z-scores. NaN unless it tested today's value."""
     station = situation.stations[index]
     if station.movable and situation.history:
@@ -51,7 +51,7 @@ def _latest(situation: Situation, index: int) -> tuple[Floats, Floats, Floats]:
     return np.full(2, np.nan), np.full(2, np.nan), np.full(2, np.nan)
 
 
-def _steps(station: Station, value: float, silent: bool) -> Served:
+def _steps(station: StationState, value: float, silent: bool) -> Served:
     if value == station.served.current and not silent:
         return station.served
     down, up = station.space.steps(station.served)

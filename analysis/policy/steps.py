@@ -3,9 +3,9 @@
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.policy.beliefs import Beliefs
+from analysis.policy.inputs import MONTH
+from analysis.policy.posterior import Posterior
 from analysis.policy.safe_sides import drawn_in, safe_range
-from analysis.policy.situation import MONTH
 from analysis.space import Served
 
 _ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False) * 17
@@ -15,7 +15,7 @@ _SURPRISES = np.vstack([_HALF, -_HALF])
 """Evenly spread outcomes of two standard normal readings."""
 
 
-def next_steps(beliefs: Beliefs, index: int, current: float, others: Floats) -> Served:
+def next_steps(beliefs: Posterior, index: int, current: float, others: Floats) -> Served:
     """The best steps for one station once production is at `current`, and all stations at the places `others`."""
     situation, response, constants = beliefs.situation, beliefs.response(), beliefs.situation.constants
     station, domain, noise = situation.stations[index], situation.domains[index], response.noise[index]
@@ -42,7 +42,7 @@ def next_steps(beliefs: Beliefs, index: int, current: float, others: Floats) -> 
     return Served(low, current, high)
 
 
-def _candidates(beliefs: Beliefs, index: int, current: float, others: Floats) -> tuple[Floats, Floats]:
+def _candidates(beliefs: Posterior, index: int, current: float, others: Floats) -> tuple[Floats, Floats]:
     """Lows and highs. A side may venture past the tried range, unless that end of it is known to be worse."""
     situation, constants, domain = beliefs.situation, beliefs.situation.constants, beliefs.situation.domains[index]
     ends, nearest = domain.position(situation.tried(index)), domain.position(domain.around(current, 0, 0)[::2])

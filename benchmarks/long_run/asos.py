@@ -12,8 +12,8 @@ import sys
 import numpy as np
 import pandas as pd
 
-from analysis import conversion
-from analysis.factor_fit import Experiments
+from analysis.surrogates import conversion
+from analysis.surrogates.factor_fit import Experiments
 
 EARLY_DAYS = 7
 

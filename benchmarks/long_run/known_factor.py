@@ -7,8 +7,8 @@ import sys
 
 import numpy as np
 
-from analysis import conversion
-from analysis.factor_fit import Experiments, Factor
+from analysis.surrogates import conversion
+from analysis.surrogates.factor_fit import Experiments, FittedFactor
 
 FACTOR = 0.3
 CASES = {
@@ -42,7 +42,7 @@ def simulate(rng, tests=100, signal=2.0, tails=None, others=(), direct=0.5, corr
 
 def score(method, tables):
     """The share of tables with a factor; and over those, its mean, its RMS error and how often it covers."""
-    given = [one for one in (method(table).factors[0] for table in tables) if isinstance(one, Factor)]
+    given = [one for one in (method(table).factors[0] for table in tables) if isinstance(one, FittedFactor)]
     if not given:
         return 0.0, np.nan, np.nan, np.nan
     estimates = np.array([one.estimate for one in given])

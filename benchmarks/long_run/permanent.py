@@ -16,7 +16,7 @@ import pandas as pd
 from allocation.hashing import BUCKETS
 from benchmarks.long_run.service import rehearsal
 from tests.service import START, days, unit_ids
-from tuner.evidence import situation
+from tuner.evidence import policy_input
 
 NAMES = [f"p{number}" for number in range(6)]
 DAYS, UNITS = 7, 600
@@ -46,7 +46,7 @@ def run(service, assignment, seed, periods=5):
 def main(assignment, runs=60, seed=100):
     found = []
     for one in range(int(seed), int(seed) + int(runs)):
-        independent = mock.patch.object(situation, "design_effect", side_effect=lambda _, rho: np.ones_like(rho))
+        independent = mock.patch.object(policy_input, "design_effect", side_effect=lambda _, rho: np.ones_like(rho))
         with rehearsal(one) as service, independent if assignment == "ignored" else nullcontext():
             found.append(run(service, assignment, one))
     claims = sum(bool(one["interval"]) and not one["interval"][0] <= 0 <= one["interval"][1] for one in found)

@@ -6,8 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.contrasts import Estimates
-from analysis.policy import Evidence, Guardrail, Holdback, Pairs, Proposal, Situation, Station, first_steps, pull_in
+from analysis.estimation.contrasts import Estimates
+from analysis.policy import (
+    Guardrail,
+    HoldbackContrast,
+    Pairs,
+    PeriodReadings,
+    PolicyInput,
+    Proposal,
+    StationState,
+    first_steps,
+    pull_in,
+)
 from analysis.policy.constants import DEFAULTS, Constants
 from analysis.space import Served
 from benchmarks.regret.products import GUARDRAIL_LIMIT, GUARDRAIL_NOISE
@@ -38,7 +48,7 @@ MONTHLY_SUMMARIES = Setup(pull_in=False, pairs=False)
 @dataclass(frozen=True)
 class Review:
     day: int
-    situation: Situation
+    situation: PolicyInput
     proposal: Proposal
 
     @property
@@ -96,7 +106,7 @@ class Traffic:
             changes.append(own + (own.sum(axis=0).mean() - own.mean(axis=1, keepdims=True)))
         return np.maximum(1 + self.world.gap * np.stack(changes, axis=1), 0.05)
 
-    def sides(self, served: Floats, since: Floats, until: int, began: int) -> Evidence:
+    def sides(self, served: Floats, since: Floats, until: int, began: int) -> PeriodReadings:
         """Each station over the days from `since` [P] up to `until`, in a period that `began` on that day."""
         world, days = self.world, np.arange(until)
         length = np.where(since < until, until - since, np.nan)
@@ -116,9 +126,9 @@ class Traffic:
         covariance = (error / scale)[..., None] ** 2 * (np.eye(2) + 1 / thirds[..., None])
         covariance[np.isnan(effect[..., :, None] + effect[..., None, :])] = np.nan
         longest = int(np.nan_to_num(length).max())
-        return Evidence(served.copy(), effect / scale, covariance, longest, longest / 2)
+        return PeriodReadings(served.copy(), effect / scale, covariance, longest, longest / 2)
 
-    def period(self, served: Floats, began: int, until: int) -> Evidence:
+    def period(self, served: Floats, began: int, until: int) -> PeriodReadings:
         """Its measured days, with their pairs and their holdback."""
         world, setup, first, month = self.world, self.setup, began + BURN_IN_DAYS, began // PERIOD_DAYS
         evidence = self.sides(served, np.full(len(served), first), until, began)
@@ -140,13 +150,15 @@ class Traffic:
         base = np.append(world.level(world.start, month), np.ones(len(error) - 1))
         se = error / np.sqrt(setup.holdback) / base
         noise = self.held_back[first:until].sum(axis=0) / np.sqrt(until - first)
-        return replace(evidence, holdback=Holdback(world.start, served, Estimates(level / base - 1 + se * noise, se)))
+        return replace(
+            evidence, holdback=HoldbackContrast(world.start, served, Estimates(level / base - 1 + se * noise, se))
+        )
 
 
-def first_situation(world: World, constants: Constants) -> Situation:
+def first_situation(world: World, constants: Constants) -> PolicyInput:
     guarded, starts = world.costs is not None, zip(world.spaces, world.start.tolist(), strict=True)
-    return Situation(
-        stations=tuple(Station(f"p{i}", s, at, first_steps(s, at, constants)) for i, (s, at) in enumerate(starts)),
+    return PolicyInput(
+        stations=tuple(StationState(f"p{i}", s, at, first_steps(s, at, constants)) for i, (s, at) in enumerate(starts)),
         metrics=("objective", "guardrail") if guarded else ("objective",),
         history=(),
         guardrails=(Guardrail(1, +1, GUARDRAIL_LIMIT * world.gap),) if guarded else (),
@@ -157,7 +169,7 @@ def first_situation(world: World, constants: Constants) -> Situation:
 
 
 def play(
-    world: World, policy: Callable[[Situation], Proposal], setup: Setup = DEFAULT, months: int = MONTHS
+    world: World, policy: Callable[[PolicyInput], Proposal], setup: Setup = DEFAULT, months: int = MONTHS
 ) -> StationYear:
     """Approves every review on the day that it opens."""
     traffic, situation = Traffic(world, setup, months * PERIOD_DAYS), first_situation(world, setup.constants)
@@ -183,7 +195,7 @@ def play(
     return StationYear(float(world.regret(reviews[-1].values, months)), by_month, reviews)
 
 
-def _burn_in(traffic: Traffic, situation: Situation, began: int) -> tuple[list[Floats], Floats]:
+def _burn_in(traffic: Traffic, situation: PolicyInput, began: int) -> tuple[list[Floats], Floats]:
     """What is served on each day up to the first measured one, and the values that sides were last pulled in from."""
     by_day = [np.array([one.served for one in situation.stations], float)] * (1 + LAG_DAYS)
     pulled_from = np.full((len(situation.stations), 2), np.nan)
@@ -200,6 +212,6 @@ def _burn_in(traffic: Traffic, situation: Situation, began: int) -> tuple[list[F
     return by_day, pulled_from
 
 
-def serving(situation: Situation, served: Floats) -> Situation:
+def serving(situation: PolicyInput, served: Floats) -> PolicyInput:
     rows = zip(situation.stations, served.tolist(), strict=True)
     return replace(situation, stations=tuple(replace(one, served=Served(*row)) for one, row in rows))

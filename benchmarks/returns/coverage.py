@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from analysis.returns import Prior, fit
+from analysis.abtests import Prior, fit
 from benchmarks.returns.simulated import SHAPES, simulate
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analysis.returns import Arms, winners
+from analysis.abtests import Arms, winners
 
 # Each draws [tests, arms] true effects. An effect's standard error is about 1.
 SHAPES = {

@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.returns import Prior, fit
-from analysis.returns.priors import HYPER_DF, STUDENT_DF
+from analysis.abtests import Prior, fit
+from analysis.abtests.priors import HYPER_DF, STUDENT_DF
 from benchmarks.returns.simulated import simulate
 
 SAVED = Path(__file__).with_name("stan.json")

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.returns import Prior
+from analysis.abtests import Prior
 from tuner.abtests.returns import fit
 from tuner.abtests.table import read_tests
 from tuner.abtests.winners import launches

@@ -11,10 +11,10 @@ import ibis
 import numpy as np
 import polars as pl
 
-from analysis.adjustment import Formula, read_buckets
-from analysis.contrasts import contrast, slopes
-from analysis.interactions import interactions_of, read_cells
-from analysis.tally import Tally
+from analysis.estimation.adjustment import Formula, read_buckets
+from analysis.estimation.contrasts import contrast, slopes
+from analysis.estimation.interactions import interactions_of, read_cells
+from analysis.estimation.tally import Tally
 from benchmarks.speed import peer
 from benchmarks.speed.clocks import print_table, timed
 from benchmarks.speed.product import names

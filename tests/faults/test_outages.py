@@ -22,7 +22,7 @@ from tests.faults.processes import Process
 from tests.service import encode, one_day
 from tuner import clock, tick
 from tuner.compute import codec
-from tuner.web import serving
+from tuner.serving import routes as serving
 
 SMALL_DISK = os.environ.get("TEST_SMALL_DISK")  # a folder on a file system of about 16 MB, which the test fills
 

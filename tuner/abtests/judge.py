@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.joint import shrink_jointly
-from analysis.reference import benchmark
-from analysis.shrinkage import Posterior
-from tuner.abtests.aims import listed
+from analysis.shrinkage.joint import shrink_jointly
+from analysis.shrinkage.mixture_prior import ShrunkEstimates
+from analysis.shrinkage.reference_classes import benchmark
+from tuner.abtests.arm_table import ArmTable, panel_of
+from tuner.abtests.criteria import listed
+from tuner.abtests.models import ClassBy, JudgedArm, JudgedTests
 from tuner.abtests.noise import Pairs, noise_of
-from tuner.abtests.panel import Panel, panel_of
 from tuner.abtests.sample_ratio import sample_ratio_notes
 from tuner.errors import NotFound, TooLarge
-from tuner.schemas.abtests import ClassBy, JudgedArm, JudgedTests
 from tuner.tabular.spec import quote
 
 MOST_METRICS = 100
@@ -64,7 +64,7 @@ def narrowed(found: JudgedTests, test: str | None, metric: str | None) -> Judged
 
 
 def _figures(
-    panel: Panel, column: int, groups: list[str | None], joint: Posterior | None
+    panel: ArmTable, column: int, groups: list[str | None], joint: ShrunkEstimates | None
 ) -> list[dict[str, Any] | None]:
     """For each arm, the numbers of its row on one metric."""
     raw = panel.raw[:, column]

@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
+from analysis.abtests.noise_correlation import guess_correlation
 from analysis.arrays import Floats
-from analysis.contrasts import Estimates
-from analysis.noise_correlation import guess_correlation
-from tuner.abtests.aims import assignment, listed
+from analysis.estimation.contrasts import Estimates
+from tuner.abtests.criteria import assignment, listed
 from tuner.errors import InvalidInput
 from tuner.tabular.spec import quote
 

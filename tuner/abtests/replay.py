@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from analysis.abtests.launch_rules import LaunchCandidates, Rule, launches, optimism, regions
+from analysis.abtests.multi_metric import MultiMetricFit
 from analysis.arrays import Flags, Floats, Ints
-from analysis.contrasts import Estimates
-from analysis.launch_rules import Arms, Rule, launches, optimism, regions
-from analysis.returns.blends import Blends
-from tuner.abtests.aims import Aims, place_of
-from tuner.schemas import abtests as api
+from analysis.estimation.contrasts import Estimates
+from tuner.abtests import models as api
+from tuner.abtests.criteria import LaunchCriteria, place_of
 
 THRESHOLDS = (0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1.0)
 MOST_DRAWN = 1500
@@ -26,14 +26,14 @@ class Record:
     test: Ints
     raw: Estimates
     """[A, M]"""
-    blends: Blends
+    blends: MultiMetricFit
     notes: list[str]
 
 
-def replay(record: Record, objective: Estimates, aims: Aims, options: api.RuleOptions) -> api.Replay:
+def replay(record: Record, objective: Estimates, aims: LaunchCriteria, options: api.RuleOptions) -> api.Replay:
     """`objective` is the [A] raw weighted sums."""
     criteria = aims.criteria
-    arms = Arms(record.test, record.raw, objective, record.blends.mean @ criteria.weights)
+    arms = LaunchCandidates(record.test, record.raw, objective, record.blends.mean @ criteria.weights)
     launched = {rule: launches(rule, arms, criteria, options.alpha) for rule in Rule}
     return api.Replay(
         source=record.source,
@@ -48,7 +48,9 @@ def replay(record: Record, objective: Estimates, aims: Aims, options: api.RuleOp
     )
 
 
-def _result(rule: Rule, launched: Flags, record: Record, arms: Arms, aims: Aims) -> api.RuleResult:
+def _result(
+    rule: Rule, launched: Flags, record: Record, arms: LaunchCandidates, aims: LaunchCriteria
+) -> api.RuleResult:
     weights = aims.criteria.weights
     excess = optimism(arms, aims.criteria, record.blends.errors()) if rule is Rule.POSITIVE_POSTERIOR else 0 * weights
     objective, *metrics = _earned(record, launched, np.vstack([weights, np.eye(len(weights))]), excess)
@@ -81,7 +83,9 @@ def _earned(record: Record, launched: Flags, sums: Floats, excess: Floats) -> li
     return earned
 
 
-def _plane(record: Record, arms: Arms, aims: Aims, options: api.RuleOptions, launched: dict[Rule, Flags]) -> api.Plane:
+def _plane(
+    record: Record, arms: LaunchCandidates, aims: LaunchCriteria, options: api.RuleOptions, launched: dict[Rule, Flags]
+) -> api.Plane:
     x_metric = options.x or next(name for name in aims.metrics if name != options.y)
     rest = [name for name in aims.metrics if name != x_metric]
     y_metric = rest[place_of(options.y or rest[0], rest, "The y metric")]

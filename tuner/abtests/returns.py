@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis import returns as model
-from analysis.returns import Fit, Prior, Total
-from analysis.returns.noise import arms_of
-from analysis.trend import diminishing
+from analysis import abtests as model
+from analysis.abtests import Prior, ReturnsFit, TotalReturn
+from analysis.abtests.noise import arms_of
+from analysis.abtests.trend import diminishing
+from tuner.abtests.models import ArmReturn, GainToDate, GainTrend, ProgramHistory, TableReturns
 from tuner.abtests.sample_ratio import sample_ratio_notes
 from tuner.abtests.table import TEST, numbered_tests
 from tuner.abtests.winners import guardrail_breaches, launches, ranked_metrics
 from tuner.errors import InvalidInput, TooLarge
-from tuner.schemas.programs import Metric
-from tuner.schemas.table_returns import ArmReturn, GainToDate, GainTrend, ProgramHistory, TableReturns
+from tuner.programs.models import Metric
 from tuner.tabular.spec import quote
 
 DEFAULT_PRIOR = Prior.LEARNED
@@ -26,7 +26,7 @@ MOST_DATES = 400
 _NUMBERS = ("effect", "se", "control_se", "units", "control_units", "control_mean")
 
 
-def fit(frame: pd.DataFrame, prior: str = DEFAULT_PRIOR) -> Fit:
+def fit(frame: pd.DataFrame, prior: str = DEFAULT_PRIOR) -> ReturnsFit:
     """One model for all the rows, which are of one metric. `mean`, `sd`, `lower` and `upper` follow their order."""
     if prior not in list(Prior):
         raise InvalidInput(f"There is no prior {quote(prior)}. Choose from {', '.join(Prior)}.")
@@ -107,7 +107,7 @@ def _series_days(frame: pd.DataFrame) -> Any:
     return days[np.linspace(0, len(days) - 1, min(len(days), MOST_DATES)).round().astype(int)]
 
 
-def _history(rows: pd.DataFrame, days: Any, totals: list[Total]) -> dict[str, Any]:
+def _history(rows: pd.DataFrame, days: Any, totals: list[TotalReturn]) -> dict[str, Any]:
     dated = rows[rows["day"].notna()]
     steps = np.unique(np.searchsorted(days, dated["day"].to_numpy()))
     trend = diminishing(

@@ -5,19 +5,19 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from analysis.abtests.launch_rules import combined
+from analysis.abtests.multi_metric import MultiMetricArms, fit_blends
 from analysis.arrays import Floats
-from analysis.launch_rules import combined
-from analysis.returns.blends import History, fit_blends
-from tuner.abtests.aims import aims_of, listed
+from tuner.abtests.arm_table import ArmTable, panel_of
+from tuner.abtests.criteria import aims_of, listed
+from tuner.abtests.models import Launch, Replay, RuleOptions
 from tuner.abtests.noise import Pairs, noise_of
-from tuner.abtests.panel import Panel, panel_of
 from tuner.abtests.replay import Record, replay
 from tuner.abtests.returns import FEW_TESTS, MOST_PROGRAMS
 from tuner.abtests.sample_ratio import sample_ratio_notes
 from tuner.abtests.table import TEST, numbered_tests
 from tuner.errors import InvalidInput, TooLarge
-from tuner.schemas.abtests import Launch, Replay, RuleOptions
-from tuner.schemas.programs import Metric
+from tuner.programs.models import Metric
 
 Keep = Callable[[Hashable, Callable[[], Record]], Record]
 """A cache for the fits, given everything beside the table that they depend on."""
@@ -53,7 +53,7 @@ def replay_table(
     return replay(record, combined(record.raw, criteria.weights, correlation), aims, options)
 
 
-def _record(panel: Panel, correlation: Floats, shifted: Floats | None, notes: list[str]) -> Record:
+def _record(panel: ArmTable, correlation: Floats, shifted: Floats | None, notes: list[str]) -> Record:
     whole = np.isfinite(panel.raw.estimate).all(axis=1)
     if not whole.any():
         raise InvalidInput("No arm has all the metrics with a weight or a guardrail. Name metrics that they share.")
@@ -67,6 +67,8 @@ def _record(panel: Panel, correlation: Floats, shifted: Floats | None, notes: li
         notes = [*notes, f"With under {FEW_TESTS} tests in a program, the correction may be too small."]
     test = numbered_tests(labels)
     programs = [np.asarray(rows) for rows in labels.groupby("program").indices.values()]
-    history = History(test, raw.estimate, panel.own[whole], panel.shared[whole], panel.size[whole].mean(1), programs)
+    history = MultiMetricArms(
+        test, raw.estimate, panel.own[whole], panel.shared[whole], panel.size[whole].mean(1), programs
+    )
     names = [Launch(test=name, arm=arm) for name, arm in zip(labels["test"], labels["arm"], strict=True)]
     return Record("tests", panel.scale, names, test, raw, fit_blends(history, correlation, shifted), notes)

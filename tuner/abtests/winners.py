@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from analysis.abtests import winners
 from analysis.arrays import Flags
-from analysis.returns import winners
-from tuner.abtests.aims import listed
-from tuner.abtests.panel import panel_of
+from tuner.abtests.arm_table import panel_of
+from tuner.abtests.criteria import listed
 from tuner.abtests.table import ARM, TEST, numbered_tests
-from tuner.schemas.programs import Metric
+from tuner.programs.models import Metric
 
 
 def ranked_metrics(frame: pd.DataFrame, weights: Mapping[str, float]) -> list[str]:

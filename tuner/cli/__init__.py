@@ -1,34 +1,14 @@
-"""The `tuner` command. Each module brings a group of commands, and imports what is slow inside them."""
+"""The `tuner` command. Each feature brings its commands, and imports what is slow inside them."""
 
 import sys
 from collections.abc import Sequence
 
 import typer
 
-from tuner.cli import (
-    abtests,
-    access,
-    backup,
-    data,
-    demo,
-    erasure,
-    evidence,
-    findings,
-    forecasts,
-    judging,
-    longrun,
-    output,
-    parameters,
-    programs,
-    reduce,
-    returns,
-    reviews,
-    serve,
-    site,
-    table_returns,
-    webhooks,
-)
+from tuner.cli import backup, serve
 from tuner.errors import TunerError
+from tuner.features import parts
+from tuner.terminal import output
 
 app = typer.Typer(
     help="Tune a product's numeric parameters on live traffic. Start with `tuner demo`.",
@@ -39,28 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (
-    demo,
-    serve,
-    site,
-    programs,
-    parameters,
-    data,
-    evidence,
-    findings,
-    reviews,
-    access,
-    returns,
-    judging,
-    abtests,
-    forecasts,
-    table_returns,
-    webhooks,
-    longrun,
-    reduce,
-    erasure,
-    backup,
-):
+for module in (serve, backup, *parts("commands")):
     app.add_typer(module.commands)
 
 

@@ -8,7 +8,7 @@ import typer
 from tuner.cli.serve import HomeFolder, settings_from
 
 if TYPE_CHECKING:
-    from tuner.store.backup import Manifest
+    from tuner.store.backup import BackupManifest
 
 commands = typer.Typer()
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a zip file.")]
@@ -36,6 +36,6 @@ def restore(file: File, home: HomeFolder = None) -> None:
         typer.echo(f"Restored {_contents(backup.restore(settings, file))} in {settings.home}.")
 
 
-def _contents(manifest: "Manifest") -> str:
+def _contents(manifest: "BackupManifest") -> str:
     programs = manifest.rows["program"]
     return f"{programs} program{'s' * (programs != 1)} as of {manifest.taken_at}"

@@ -45,8 +45,8 @@ def serve(
     ] = None,
 ) -> None:
     """Run the service, creating or migrating its home."""
+    from tuner.access import sessions, tokens
     from tuner.logs import log_as_json
-    from tuner.programs import passes, tokens
     from tuner.server import Server, listen
 
     settings = settings_from(home=home, rehearse=rehearse)
@@ -57,7 +57,7 @@ def serve(
             typer.echo("This admin token is shown only once. `tuner admin-token` replaces a lost one.")
             typer.echo(f"  export TUNER_URL={server.url}\n  export TUNER_TOKEN={token}")
             typer.echo("Sign in with this link, which works once within an hour. `tuner open` makes another.")
-            typer.echo(f"  {server.url}{passes.link_path(server.home, tokens.digest(token))}")
+            typer.echo(f"  {server.url}{sessions.link_path(server.home, tokens.digest(token))}")
         log_as_json(settings.log_level)
         # The server finishes its requests and then passes the signal on. That stop is a clean one.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -67,7 +67,7 @@ def serve(
 @commands.command()
 def admin_token(home: HomeFolder = None) -> None:
     """Print a new admin token, and revoke the one made before."""
-    from tuner.programs import tokens
+    from tuner.access import tokens
     from tuner.server import opening
     from tuner.store.home import Home, require_home
 

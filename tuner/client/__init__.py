@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
+from tuner.access import models as access
+from tuner.alerts.models import Alert, Alerts
 from tuner.client import uploads
 from tuner.client.abtests import ABTests
 from tuner.client.connection import Day, as_day, as_frame, path_of, quoted
@@ -19,9 +21,11 @@ from tuner.client.returns import Returns
 from tuner.client.uploads import Progress, Rows
 from tuner.client.webhooks import Webhooks
 from tuner.errors import InvalidInput
-from tuner.schemas import access, data, evidence
-from tuner.schemas import programs as setup
-from tuner.schemas import reviews as deciding
+from tuner.evidence import models as evidence
+from tuner.ingest import models as data
+from tuner.programs import models as setup
+from tuner.programs.models import Audit, AuditEntry
+from tuner.reviews import models as deciding
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,17 +41,17 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
 
     # Programs and parameters
 
-    def programs(self) -> list[setup.Program]:
+    def programs(self) -> list[setup.ProgramView]:
         return self.call(setup.Programs, "GET", path_of()).programs
 
-    def program(self, program: str) -> setup.Program:
-        return self.read(setup.Program, program)
+    def program(self, program: str) -> setup.ProgramView:
+        return self.read(setup.ProgramView, program)
 
-    def create_program(self, name: str, metrics: Sequence[Any], **settings: Any) -> setup.Program:
-        return self.call(setup.Program, "POST", path_of(), {"name": name, "metrics": metrics, **settings})
+    def create_program(self, name: str, metrics: Sequence[Any], **settings: Any) -> setup.ProgramView:
+        return self.call(setup.ProgramView, "POST", path_of(), {"name": name, "metrics": metrics, **settings})
 
-    def change_program(self, program: str, **settings: Any) -> setup.Program:
-        return self.call(setup.Program, "PATCH", path_of(program), settings)
+    def change_program(self, program: str, **settings: Any) -> setup.ProgramView:
+        return self.call(setup.ProgramView, "PATCH", path_of(program), settings)
 
     def apply(
         self,
@@ -65,12 +69,12 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
         path = path_of(file.get("name", ""))
         return self.call(setup.Applied, "PUT", path, file, dry_run=dry_run, overwrite=overwrite, when=_when(tomorrow))
 
-    def freeze(self, program: str, until: Day, note: str = "") -> setup.Program:
+    def freeze(self, program: str, until: Day, note: str = "") -> setup.ProgramView:
         """Block every change but pausing, through the given day."""
-        return self.call(setup.Program, "PUT", path_of(program, "freeze"), {"until": as_day(until), "note": note})
+        return self.call(setup.ProgramView, "PUT", path_of(program, "freeze"), {"until": as_day(until), "note": note})
 
-    def lift_freeze(self, program: str) -> setup.Program:
-        return self.call(setup.Program, "DELETE", path_of(program, "freeze"))
+    def lift_freeze(self, program: str) -> setup.ProgramView:
+        return self.call(setup.ProgramView, "DELETE", path_of(program, "freeze"))
 
     def parameters(self, program: str) -> list[setup.Parameter]:
         return self.read(setup.Parameters, program, "parameters").parameters
@@ -148,7 +152,7 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
     # Evidence
 
     def estimates(self, program: str, period: int | None = None) -> pd.DataFrame:
-        found = self.read(evidence.Estimates, program, "estimates", period=period)
+        found = self.read(evidence.EstimateTable, program, "estimates", period=period)
         return as_frame(evidence.EstimateRow, found.estimates, found)
 
     def trajectories(
@@ -168,8 +172,8 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
         steps = ("interactions", first, second)
         return self.read(evidence.InteractionTable, program, *steps, metric=metric, period=period)
 
-    def alerts(self, program: str) -> list[evidence.Alert]:
-        return self.read(evidence.Alerts, program, "alerts").alerts
+    def alerts(self, program: str) -> list[Alert]:
+        return self.read(Alerts, program, "alerts").alerts
 
     # Reviews
 
@@ -227,8 +231,8 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
         return self.call(access.Token, "DELETE", path_of(program, "tokens", token_id))
 
     def audit(self, program: str, limit: int | None = None, before: int | None = None) -> pd.DataFrame:
-        found = self.read(access.Audit, program, "audit", limit=limit, before=before)
-        return as_frame(access.AuditEntry, found.entries, found)
+        found = self.read(Audit, program, "audit", limit=limit, before=before)
+        return as_frame(AuditEntry, found.entries, found)
 
     def clock(self) -> access.Clock:
         return self.call(access.Clock, "GET", "clock")

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from tuner.abtests import models as api
+from tuner.abtests.models import TableReturns
 from tuner.client import uploads
 from tuner.client.connection import Connection, as_frame, path_of
-from tuner.schemas import abtests as api
-from tuner.schemas.judging import Notes, SavedNote
-from tuner.schemas.table_returns import TableReturns
+from tuner.interpretation.models import Notes, SavedNote
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from tuner.errors import InvalidInput, TunerError, Unauthenticated, Unavailable
-from tuner.schemas.base import NAME_PATTERN, Problem
+from tuner.schemas import NAME_PATTERN, Problem
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tuner.client.connection import Connection, Day, as_day, as_ids, path_of
 from tuner.client.uploads import Rows, post_file, wait_for_results
 from tuner.errors import Unavailable
-from tuner.schemas import data
+from tuner.ingest import models as data
 
 
 class Erasure(Connection):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from tuner.alerts.models import Alerts
 from tuner.client.connection import Connection, as_ids, path_of
-from tuner.schemas.data import ExcludedUnits
-from tuner.schemas.evidence import Alerts
+from tuner.ingest.models import ExcludedUnits
 
 
 class Findings(Connection):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tuner.client.connection import Connection, path_of
-from tuner.schemas import forecasts as api
+from tuner.forecasts import models as api
 
 
 class Forecasts(Connection):

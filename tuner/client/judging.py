@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from tuner.client.connection import Connection, as_frame, path_of
-from tuner.schemas import judging as api
+from tuner.evidence.models import EffectKind
+from tuner.interpretation import models as api
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,7 +17,7 @@ class Judging(Connection):
         parameter: str,
         metric: str | None = None,
         *,
-        of: api.EffectKind = "sides",
+        of: EffectKind = "sides",
         period: int | None = None,
     ) -> "pd.DataFrame":
         """The members of a station's reference class. Its statistics are in `attrs`."""

@@ -1,7 +1,7 @@
 """Tuning for the long run: conversion factors, the observational estimate and trends."""
 
 from tuner.client.connection import Connection
-from tuner.schemas import longrun as api
+from tuner.longrun import models as api
 
 
 class LongRun(Connection):

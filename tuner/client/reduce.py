@@ -5,7 +5,7 @@ import tempfile
 from typing import Literal
 
 from tuner.client.connection import Connection, path_of
-from tuner.schemas.data import Upload
+from tuner.ingest.models import Upload
 
 
 class Reducing(Connection):
@@ -20,10 +20,10 @@ class Reducing(Connection):
     ) -> Upload:
         """Reduce a period's rows in a file or a folder, here or on the Spark at that URL. By default, yesterday's."""
         from tuner.compute import remote, sources, wire
-        from tuner.compute.plan import Order
+        from tuner.compute.plan import ReductionRequest
         from tuner.compute.spark import reduce_on_spark
 
-        order = self.read(Order, program, "plan", period=period)
+        order = self.read(ReductionRequest, program, "plan", period=period)
         wire.require_format(order.plan.format)
         files = sources.files_under(os.fspath(path), order)
         manifest, reduction, ids = reduce_on_spark(spark, order, files) if spark else remote.reduce_here(order, files)

@@ -1,7 +1,7 @@
 """What tuning has earned."""
 
 from tuner.client.connection import Connection
-from tuner.schemas import returns as api
+from tuner.returns import models as api
 
 
 class Returns(Connection):

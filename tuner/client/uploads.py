@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypeAlias
 
+from tuner.alerts.models import Alerts
 from tuner.client.connection import Connection, Model, path_of
 from tuner.errors import Forbidden, InvalidInput, Unavailable
-from tuner.schemas.data import Source, Upload
-from tuner.schemas.evidence import Alerts
-from tuner.schemas.programs import Program
+from tuner.ingest.models import Source, Upload
+from tuner.programs.models import ProgramView
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,7 +82,7 @@ def _chunks(file: IO[bytes], size: int, progress: Progress | None) -> Iterator[b
 
 def wait_for_results(server: Connection, program: str) -> None:
     deadline, pause = time.monotonic() + server.timeout, 0.05
-    while server.read(Program, program).stale:
+    while server.read(ProgramView, program).stale:
         with suppress(Forbidden):  # an ingest token cannot read alerts
             for alert in server.read(Alerts, program, "alerts").alerts:
                 if alert.kind == "job_failed":

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tuner.client.connection import Connection, path_of
-from tuner.schemas import webhooks as api
+from tuner.webhooks import models as api
 
 
 class Webhooks(Connection):

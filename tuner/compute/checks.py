@@ -9,11 +9,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from allocation.lineup import HOLDBACK
+from allocation.config import HOLDBACK
 from tuner.compute.plan import Rules
 from tuner.compute.rows import KEY, LARGEST_VALUE, row_columns, split_days
 from tuner.errors import InvalidInput
-from tuner.schemas.programs import BUCKET_PREFIX
+from tuner.schemas import BUCKET_PREFIX
 from tuner.tabular import HOUR, Format, Limits, read_batches
 
 MAIN = ""  # the stream of everything that does not lag

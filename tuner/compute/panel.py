@@ -18,7 +18,7 @@ from allocation.hashing import holdback_slots
 from analysis.arrays import Codes, Flags, Floats, Ints
 from tuner.compute.plan import Plan
 from tuner.compute.rows import HELD_BACK, KEY, SEEN, SEVERAL, UNKNOWN, Keys, bucket_codes, ids_of, text_keys
-from tuner.schemas.programs import ACTIVE_DAYS
+from tuner.schemas import ACTIVE_DAYS
 
 
 @dataclass

@@ -6,10 +6,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from analysis.adjustment import Formula
 from analysis.arrays import Flags, Ints
-from tuner.schemas.base import Day, Input, Name, Note, Output
-from tuner.schemas.programs import ProgramSettings
+from analysis.estimation.adjustment import Formula
+from tuner.schemas import Day, Input, Name, Note, Output
 
 FORMAT = 2
 BASELINE = timedelta(days=56)
@@ -17,7 +16,7 @@ MOST_LEVELS = 20
 OTHER_LEVEL = "other"
 
 
-class Total(Output):
+class UnitTotal(Output):
     """One per-unit total. It counts only on days that have every column its metric `needs`."""
 
     column: str
@@ -59,7 +58,7 @@ class Plan(Output):
     holdback_redrawn: bool = False
     """Whether the holdback is known to be drawn afresh, which makes its units' past a valid covariate."""
     stations: tuple[PlannedStation, ...]
-    totals: tuple[Total, ...]
+    totals: tuple[UnitTotal, ...]
     metrics: dict[str, Formula]
     segments: dict[str, tuple[str, ...]]
     """Each segment's commonest levels; the rest count as one more."""
@@ -101,7 +100,7 @@ class Rules(Output):
     with_holdback: tuple[date, ...] = Field(description="The first day of each period that has a holdback.")
 
 
-class Order(Output):
+class ReductionRequest(Output):
     """What the service publishes for reducing a period elsewhere."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
@@ -129,12 +128,3 @@ class Manifest(Input):
     levels: dict[Name, Annotated[tuple[Note, ...], Field(max_length=MOST_LEVELS)]]
     parts: tuple[ReducedPart, ...]
     """The baseline's days too."""
-
-
-def totals_and_metrics(settings: ProgramSettings) -> tuple[tuple[Total, ...], dict[str, Formula]]:
-    totals: dict[Total, int] = {}
-    metrics = {}
-    for metric in sorted(settings.measured, key=lambda metric: metric.name):
-        terms = [Total(column=column, cap=metric.cap, needs=metric.columns) for column in metric.columns]
-        metrics[metric.name] = Formula(*(totals.setdefault(term, len(totals)) for term in terms))
-    return tuple(totals), metrics

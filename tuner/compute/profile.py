@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from analysis.arrays import Floats
-from analysis.shifts import Sum
+from analysis.estimation.shifts import Sum
 from tuner.compute.plan import Plan
 from tuner.compute.rows import SEEN
-from tuner.schemas.programs import ACTIVE_DAYS
+from tuner.schemas import ACTIVE_DAYS
 
 CHUNK = 32_768  # rows, which keeps the work in the processor's cache
 

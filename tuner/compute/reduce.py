@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from allocation import bulk
 from analysis.arrays import Codes, Flags, Floats, Ints
-from analysis.moments import Means, Moments
-from analysis.tally import Tally, one_thread
-from tuner.compute.aside import Aside, Tails, set_aside, tails_of
+from analysis.estimation.moments import Means, Moments
+from analysis.estimation.tally import Tally, one_thread
+from tuner.compute.outliers import OutlierCandidates, Tails, set_aside, tails_of
 from tuner.compute.panel import Panel, counted_totals
 from tuner.compute.plan import BASELINE, Plan
 from tuner.compute.profile import profile_of
@@ -90,8 +90,8 @@ class Partial:
     days: list[Day]
     latest: Latest
     profiles: Floats
-    alone: list[Aside]
-    so_far: list[Aside]
+    alone: list[OutlierCandidates]
+    so_far: list[OutlierCandidates]
 
     def merge(self, other: "Partial") -> "Partial":
         return Partial(
@@ -157,7 +157,7 @@ def _add_history(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> None:
         panel.recent += panel.day_totals(plan, rows, places)
 
 
-def _add_day(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> tuple[Day, Moments, list[Aside]]:
+def _add_day(plan: Plan, panel: Panel, day: date, rows: pa.Table) -> tuple[Day, Moments, list[OutlierCandidates]]:
     """Also gives the window so far by half, and the units set aside from the day alone and from the window."""
     excluded = day in plan.excluded
     seen = deepcopy(panel) if excluded else panel  # an excluded day is plotted, and leaves no trace

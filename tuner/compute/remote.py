@@ -16,18 +16,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from analysis.moments import Moments
-from analysis.shifts import FEWEST_ROWS, Sum
+from analysis.estimation.moments import Moments
+from analysis.estimation.shifts import FEWEST_ROWS, Sum
 from tuner.clock import DAY
 from tuner.compute import wire
 from tuner.compute.checks import MAIN, read_streams, require_filled
 from tuner.compute.hours import Hours, ambiguous_midnight, hours_of, lone_midnight, times_in
 from tuner.compute.panel import Panel
-from tuner.compute.piles import FEWEST_REPEATS, Pile, partitions_for, with_commonest_levels
-from tuner.compute.plan import FORMAT, Manifest, Order, Plan, ReducedPart
+from tuner.compute.plan import FORMAT, Manifest, Plan, ReducedPart, ReductionRequest
 from tuner.compute.prefixes import ids_in_files
 from tuner.compute.profile import groups_of
 from tuner.compute.reduce import Partial, Reduction, complete, reduce_partition
+from tuner.compute.row_summary import FEWEST_REPEATS, RowSummary, partitions_for, with_commonest_levels
 from tuner.compute.rows import read_day, write_rows
 from tuner.compute.sources import SourceFile
 from tuner.compute.tombstones import Erased
@@ -59,22 +59,22 @@ class Reduced(NamedTuple):
 
 
 @dataclass
-class Survey:
+class FileScan:
     """What the first pass learns."""
 
-    piles: dict[tuple[date, str], Pile] = field(default_factory=dict)
+    piles: dict[tuple[date, str], RowSummary] = field(default_factory=dict)
     filled: Counter[tuple[date, str]] = field(default_factory=Counter)
     """The rows that have a lagging column beside their main ones."""
     files: list[FileSummary] = field(default_factory=list)
 
-    def merge(self, other: "Survey") -> "Survey":
+    def merge(self, other: "FileScan") -> "FileScan":
         for key, pile in other.piles.items():
-            self.piles.setdefault(key, Pile()).add(pile)
+            self.piles.setdefault(key, RowSummary()).add(pile)
         self.filled.update(other.filled)
         self.files += other.files
         return self
 
-    def settle(self, order: Order) -> tuple[Plan, int]:
+    def settle(self, order: ReductionRequest) -> tuple[Plan, int]:
         """The plan with its segments' levels, and the number of partitions."""
         plan = order.plan
         counts = {day: pile.rows for (day, stream), pile in self.piles.items() if stream == MAIN}
@@ -110,8 +110,8 @@ def _require_clear_midnights(files: Sequence[FileSummary], timezone: str) -> Non
             raise InvalidInput(f"{file.path}: {ambiguous_midnight(*midnight, timezone)}")
 
 
-def reduce_here(order: Order, files: Sequence[SourceFile]) -> Reduced:
-    survey = Survey()
+def reduce_here(order: ReductionRequest, files: Sequence[SourceFile]) -> Reduced:
+    survey = FileScan()
     with tempfile.TemporaryDirectory(prefix="tuner-reduce-") as folder:
         shelf = shelve((piece for file in files for piece in read_pieces(order, file, survey)), Path(folder))
         plan, partitions = survey.settle(order)
@@ -121,9 +121,9 @@ def reduce_here(order: Order, files: Sequence[SourceFile]) -> Reduced:
         return finish(order, plan, survey, whole, lambda prefixes: ids_in_files(paths, prefixes))
 
 
-def read_pieces(order: Order, file: SourceFile, survey: Survey) -> Iterator[Piece]:
+def read_pieces(order: ReductionRequest, file: SourceFile, survey: FileScan) -> Iterator[Piece]:
     """The rows of one file that the period needs. The file enters the survey once it is read to its end."""
-    plan, found = order.plan, Survey()
+    plan, found = order.plan, FileScan()
     hours: dict[date, Hours] = defaultdict(Counter)
     erased = _erased(order.tombstones, order.tombstone_salt)
     try:
@@ -132,7 +132,7 @@ def read_pieces(order: Order, file: SourceFile, survey: Survey) -> Iterator[Piec
             for day, stream, rows in read_streams(order.rules, path, format, Counter(), _ANY_SIZE, file.given):
                 hours[day] += hours_of(rows)
                 if plan.baseline_from <= day <= (plan.ends_on or day) and len(rows := erased.removed_from(rows)):
-                    found.piles.setdefault((day, stream), Pile()).add(Pile.of(rows, plan.segments))
+                    found.piles.setdefault((day, stream), RowSummary()).add(RowSummary.of(rows, plan.segments))
                     yield day, stream, rows
     except (InvalidInput, TooLarge) as error:
         if not str(error).startswith("The file has no data rows"):  # a job writes such a file for an idle task
@@ -165,7 +165,11 @@ def reduce_shelf(plan: Plan, shelf: Shelf, partition: int, partitions: int) -> P
 
 
 def finish(
-    order: Order, plan: Plan, survey: Survey, whole: Partial, find_ids: Callable[[list[int]], dict[int, str]]
+    order: ReductionRequest,
+    plan: Plan,
+    survey: FileScan,
+    whole: Partial,
+    find_ids: Callable[[list[int]], dict[int, str]],
 ) -> Reduced:
     reduction = complete(plan, whole)
     levels, segments = {}, []

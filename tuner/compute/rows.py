@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from allocation import bulk
+from allocation.config import HOLDBACK
 from allocation.hashing import BUCKETS
-from allocation.lineup import HOLDBACK
 from tuner.errors import Conflict
-from tuner.schemas.programs import BUCKET_PREFIX
+from tuner.schemas import BUCKET_PREFIX
 from tuner.tabular import Column, Kind
 
 Keys = NDArray[np.uint64]

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from tuner.clock import DAY
-from tuner.compute.plan import Order
+from tuner.compute.plan import ReductionRequest
 from tuner.errors import InvalidInput
 from tuner.tabular.spec import fold
 
@@ -39,7 +39,7 @@ class SourceFile:
             yield path
 
 
-def files_under(place: str, order: Order) -> list[SourceFile]:
+def files_under(place: str, order: ReductionRequest) -> list[SourceFile]:
     """In order of their paths, without dated folders that the period cannot need."""
     try:
         if "://" in place:
@@ -65,7 +65,7 @@ def _listed(system: fs.FileSystem, root: str) -> list[str]:
     return [path for path in paths if not any(n[0] in "_." for n in PurePosixPath(path).relative_to(root).parts)]
 
 
-def _given(path: str, order: Order) -> dict[str, object]:
+def _given(path: str, order: ReductionRequest) -> dict[str, object]:
     wanted = {fold(name): name for name in ("date", *order.rules.segments)}
     given: dict[str, object] = {}
     for folder in PurePosixPath(path).parent.parts:

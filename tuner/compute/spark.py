@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from tuner.compute.plan import Order, Plan
+from tuner.compute.plan import Plan, ReductionRequest
 from tuner.compute.prefixes import ids_in_rows
 from tuner.compute.reduce import Partial
-from tuner.compute.remote import Reduced, Survey, finish, read_pieces, reduce_shelf, shelve
+from tuner.compute.remote import FileScan, Reduced, finish, read_pieces, reduce_shelf, shelve
 from tuner.compute.rows import KEY
 from tuner.compute.sources import SourceFile
 from tuner.errors import InvalidInput, TunerError, Unavailable
@@ -27,7 +27,7 @@ Packed = tuple[Place, bytes]
 MOST_FILE_TASKS = 10_000
 
 
-def reduce_on_spark(url: str, order: Order, files: Sequence[SourceFile]) -> Reduced:
+def reduce_on_spark(url: str, order: ReductionRequest, files: Sequence[SourceFile]) -> Reduced:
     try:
         from py4j.protocol import Py4JError
         from pyspark import SparkConf, SparkContext
@@ -46,12 +46,12 @@ def reduce_on_spark(url: str, order: Order, files: Sequence[SourceFile]) -> Redu
         ) from None
 
 
-def _reduce(spark: "SparkContext", order: Order, files: Sequence[SourceFile]) -> Reduced:
+def _reduce(spark: "SparkContext", order: ReductionRequest, files: Sequence[SourceFile]) -> Reduced:
     from pyspark import StorageLevel
 
     tasks = spark.parallelize(list(enumerate(files)), max(min(len(files), MOST_FILE_TASKS), 1))
     read = tasks.mapPartitions(lambda some: _read(order, some)).persist(StorageLevel.DISK_ONLY)
-    survey = Survey()
+    survey = FileScan()
     for found in read.flatMap(lambda one: [] if isinstance(one, tuple) else [one]).collect():
         if isinstance(found, TunerError):
             raise found
@@ -70,9 +70,9 @@ def _reduce(spark: "SparkContext", order: Order, files: Sequence[SourceFile]) ->
     return finish(order, plan, survey, reductions.treeReduce(Partial.merge), find_ids)
 
 
-def _read(order: Order, files: Iterable[tuple[int, SourceFile]]) -> Iterator[Packed | Survey | TunerError]:
+def _read(order: ReductionRequest, files: Iterable[tuple[int, SourceFile]]) -> Iterator[Packed | FileScan | TunerError]:
     """A fault in a file is handed back, not raised: Spark would try again, then bury it in a stack trace."""
-    survey = Survey()
+    survey = FileScan()
     try:
         for place, file in files:
             for number, (day, stream, rows) in enumerate(read_pieces(order, file, survey)):

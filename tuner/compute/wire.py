@@ -14,8 +14,8 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from analysis.arrays import Floats
-from analysis.moments import Moments
-from analysis.shifts import Sum
+from analysis.estimation.moments import Moments
+from analysis.estimation.shifts import Sum
 from tuner.compute.panel import Panel
 from tuner.compute.plan import FORMAT, Manifest, Plan
 from tuner.compute.reduce import Reduction, complete, reduce_partition

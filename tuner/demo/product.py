@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tuner.schemas.programs import Metric, NewParameter, ProgramFile
+from tuner.programs.models import Metric, NewParameter, ProgramFile
 
 Floats = NDArray[np.float64]
 Values = Mapping[str, Any]

@@ -8,7 +8,7 @@ import pandas as pd
 from allocation import bulk
 from allocation.hashing import holdback_slots
 from tuner.demo import product
-from tuner.schemas.programs import Stations
+from tuner.programs.models import Stations
 
 WEEK = (0.92, 0.9, 0.92, 0.95, 1.0, 1.12, 1.15)
 NEWCOMERS = 0.25  # the share who arrive during the first year

@@ -12,9 +12,9 @@ from tuner.client import Client
 from tuner.clock import DAY, next_day_of_month
 from tuner.demo import product
 from tuner.demo.users import Users
+from tuner.programs.models import Periods, Pull, Stations
 from tuner.reviews.early import FIRST_PERIODS
-from tuner.schemas.programs import Periods, Pull, Stations
-from tuner.schemas.reviews import Review
+from tuner.reviews.models import Review
 
 EVE = date(2025, 12, 31)
 """The clock starts here, so that the first period starts on 1 January."""

@@ -7,38 +7,39 @@ from typing import Any
 import numpy as np
 
 from allocation.hashing import BUCKETS
-from analysis.contrasts import Estimates, Gap
-from analysis.reference import share_kept, share_significant, towards_original
-from analysis.shrinkage import Posterior, fit_prior, known, q_values
-from tuner.evidence.classes import Classes, raw_effects
+from analysis.estimation.contrasts import Estimates, NoEstimate
+from analysis.shrinkage.mixture_prior import ShrunkEstimates, fit_prior, known, q_values
+from analysis.shrinkage.reference_classes import share_kept, share_significant, towards_original
+from tuner.evidence import models as api
 from tuner.evidence.effects import as_estimates, effect_fields, finite, shrunk_fields
-from tuner.evidence.history import Measured, measured_in, slot_of
+from tuner.evidence.history import PeriodResult, measured_in, slot_of
+from tuner.evidence.models import EffectKind
+from tuner.evidence.reference_classes import Classes, raw_effects
 from tuner.programs.state import Program
-from tuner.schemas import evidence as api
-from tuner.schemas.judging import EffectKind
+from tuner.schemas import Estimate
 from tuner.store.home import Home
 
 REASONS = {
-    Gap.NO_DATA: "There is no data for {what} on a measured day.",
-    Gap.NO_VARIATION: "There is no variation in {what} within the buckets, so there is no error to judge by.",
-    Gap.NEAR_ZERO_MEAN: (
+    NoEstimate.NO_DATA: "There is no data for {what} on a measured day.",
+    NoEstimate.NO_VARIATION: "There is no variation in {what} within the buckets, so there is no error to judge by.",
+    NoEstimate.NEAR_ZERO_MEAN: (
         "The mean of {what} cannot be told from zero, so a relative change means nothing: see the absolute "
         "effect. If a heavy tail is the cause, give the metric a cap."
     ),
-    Gap.SAME_AS_CURRENT: "A side is at a bound or was pulled in, so it serves current and is pooled with it.",
+    NoEstimate.SAME_AS_CURRENT: "A side is at a bound or was pulled in, so it serves current and is pooled with it.",
 }
 
 
-def estimates(home: Home, program: Program, period: int | None = None) -> api.Estimates:
+def estimates(home: Home, program: Program, period: int | None = None) -> api.EstimateTable:
     measured = measured_in(home, program, period)
     if measured is None:
         number = period and program.period(period).number
         notes = ["No data has arrived for this period." if period else "No data has arrived for any period."]
-        return api.Estimates(
+        return api.EstimateTable(
             stale=program.stale, period=number, through=None, adjusted=False, notes=notes, estimates=[]
         )
     classes = Classes.up_to(home, program, measured)
-    return api.Estimates(
+    return api.EstimateTable(
         stale=program.stale,
         period=measured.period.number,
         through=date.fromordinal(measured.window.last_day),
@@ -50,22 +51,22 @@ def estimates(home: Home, program: Program, period: int | None = None) -> api.Es
     )
 
 
-def why_none(measured: Measured, station: int, metric: int) -> str | None:
+def why_none(measured: PeriodResult, station: int, metric: int) -> str | None:
     """Why one of a station's effects on a metric is missing."""
     if not measured.past_burn_in[station]:
         if measured.period.running[station].until:
             return "It was paused before it had a measured day."
         return f"It has data only from burn-in. Measuring starts on {measured.period.measured_from}."
-    gaps = dict.fromkeys(Gap(gap) for gap in measured.contrasts.gap[station, metric] if gap)
+    gaps = dict.fromkeys(NoEstimate(gap) for gap in measured.contrasts.gap[station, metric] if gap)
     what = measured.names[metric] if metric else "a weighted metric"
     reasons = (
-        _too_few(measured, station, metric) if gap == Gap.TOO_FEW_UNITS else REASONS[gap].format(what=what)
+        _too_few(measured, station, metric) if gap == NoEstimate.TOO_FEW_UNITS else REASONS[gap].format(what=what)
         for gap in gaps
     )
     return " ".join(reasons) or None
 
 
-def _too_few(measured: Measured, station: int, metric: int) -> str:
+def _too_few(measured: PeriodResult, station: int, metric: int) -> str:
     """Which buckets have no mean or no error, and why."""
     readings, reasons = measured.readings[station], []
     for place in [metric - 1] if metric else np.flatnonzero(measured.weights):
@@ -89,7 +90,7 @@ def _rows(classes: Classes) -> list[api.EstimateRow]:
     return [row for rows in zip(*by_metric, strict=True) for row in rows]
 
 
-def _unlimited(measured: Measured) -> dict[int, list[api.Estimate | None]]:
+def _unlimited(measured: PeriodResult) -> dict[int, list[Estimate | None]]:
     """By place in `names`, the sides of each metric that has extreme units, flattened."""
     if (readings := measured.window.unlimited) is None:
         return {}
@@ -103,7 +104,7 @@ def _unlimited(measured: Measured) -> dict[int, list[api.Estimate | None]]:
 
 
 def _metric_rows(
-    classes: Classes, metric: int, joint: Posterior, originals: Estimates, unlimited: list[api.Estimate | None] | None
+    classes: Classes, metric: int, joint: ShrunkEstimates, originals: Estimates, unlimited: list[Estimate | None] | None
 ) -> list[api.EstimateRow]:
     measured = classes.latest
     sides = _judged(classes, "sides", metric, originals)
@@ -156,19 +157,19 @@ def _judged(
             replicated[:, one.judged] = towards_original(own, originals[one.judged], prior).stacked
         shares = {"share_significant": round(share, 4), "share_kept": round(share_kept(share), 4)}
         facts |= dict.fromkeys(one.judged.tolist(), {"reference_size": prior.size} | shares)
-    effects = effect_fields(raw, Posterior(*shrunk / classes.unit(kind)))
+    effects = effect_fields(raw, ShrunkEstimates(*shrunk / classes.unit(kind)))
     for place, (effect, q_value) in enumerate(zip(effects, q.ravel().tolist(), strict=True)):
         if effect:
             effect.update(facts[place // raw.se.shape[1]], q_value=q_value)
     if originals:
-        for effect, again in zip(effects, effect_fields(originals, Posterior(*replicated)), strict=True):
+        for effect, again in zip(effects, effect_fields(originals, ShrunkEstimates(*replicated)), strict=True):
             if effect and again:
                 again["original"] = {"estimate": again.pop("estimate"), "se": again.pop("se")}
                 effect["replicated"] = again
     return effects
 
 
-def _notes(measured: Measured) -> list[str]:
+def _notes(measured: PeriodResult) -> list[str]:
     window, notes = measured.window, []
     if window.source == "summaries":
         notes.append("From bucket summaries: unadjusted, and the objective's error is an upper bound.")

@@ -3,6 +3,7 @@
 Shapes: P stations that began the period running, M metrics, or 1 + M with the objective first.
 """
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from datetime import date
@@ -13,18 +14,18 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from allocation.hashing import BUCKETS
-from analysis.alarms import implied_denominators, safe_to_act_on, surely_above
 from analysis.arrays import Flags, Floats, Ints
-from analysis.comparisons import Comparisons
-from analysis.contrasts import Contrasts, Estimates, contrast, slopes
-from analysis.readings import Readings
-from analysis.settling import Settling, settle
-from analysis.shifts import Sum
+from analysis.estimation.alarms import implied_denominators, safe_to_act_on, surely_above
+from analysis.estimation.comparisons import Comparisons
+from analysis.estimation.contrasts import Contrasts, Estimates, contrast, slopes
+from analysis.estimation.novelty import NoveltyTest, settle
+from analysis.estimation.readings import Readings
+from analysis.estimation.shifts import Sum
 from tuner.errors import NotFound
-from tuner.evidence.acceptance import alert_id
 from tuner.measure.results import ColumnShift, Stages, Window, load_piece, stored_inputs
-from tuner.programs.state import Period, Post, Program
-from tuner.schemas.programs import ACTIVE_DAYS, OBJECTIVE, Metric
+from tuner.programs.models import Metric
+from tuner.programs.state import Period, Program, StationRecord
+from tuner.schemas import ACTIVE_DAYS, OBJECTIVE
 from tuner.store.home import Home
 
 T = TypeVar("T")
@@ -92,7 +93,7 @@ class _Stored:
         return np.array([metric.weight for metric in self.metrics])
 
     @cached_property
-    def posts(self) -> list[Post]:
+    def posts(self) -> list[StationRecord]:
         """[P] with the values that `readings` are of: those of each station's last day."""
         days = (date.fromordinal(max(day, 1)) for day in self.window.through.tolist())
         return [post.tested_on(day) for post, day in zip(self.period.running, days, strict=True)]
@@ -152,10 +153,10 @@ class _Stored:
 
 
 @dataclass(frozen=True)
-class Measured(_Stored):
+class PeriodResult(_Stored):
     contrasts: Contrasts
     """[P]: the evidence that decides."""
-    settling: Settling
+    settling: NoveltyTest
     slopes: tuple[Estimates, Estimates]
     """[P, 1 + M] gradients and curvatures."""
 
@@ -185,13 +186,13 @@ class Measured(_Stored):
         return comparisons.of_metrics(np.where(measuring, self.places, -1)).estimates(self.weights)
 
 
-def history(home: Home, program: Program) -> list[Measured]:
+def history(home: Home, program: Program) -> list[PeriodResult]:
     """The periods that have data, oldest first."""
     slot, metrics, hashed = ("history", program.id), program.settings.measured, program.settings.assignment == "hash"
     accepted = program.accepted
 
-    def load() -> list[Measured]:
-        before: dict[int, Measured] = {one.period.number: one for one in home.memory.last(slot) or ()}
+    def load() -> list[PeriodResult]:
+        before: dict[int, PeriodResult] = {one.period.number: one for one in home.memory.last(slot) or ()}
         found, changed = [], []
         with home.database.read() as session:
             stored = stored_inputs(session, program.id)
@@ -216,7 +217,7 @@ def _batch(one: _Stored) -> bool | str:
     return one.window.readings.correlation is None if small else one.inputs
 
 
-def _contrasted(periods: list[_Stored]) -> Iterator[Measured]:
+def _contrasted(periods: list[_Stored]) -> Iterator[PeriodResult]:
     """From one pass over all their stations."""
     values, weights = np.concatenate([one.values for one in periods]), periods[0].weights
     kinds = zip(*(one.stage_readings() for one in periods), strict=True)
@@ -227,7 +228,7 @@ def _contrasted(periods: list[_Stored]) -> Iterator[Measured]:
     for one in periods:
         own = slice(end, end := end + len(one.parameters))
         stored = one.period, one.inputs, one.window, one.metrics, one.hashed, one.accepted
-        yield Measured(*stored, _rows(whole, own), _rows(settling, own), (gradient[own], curvature[own]))
+        yield PeriodResult(*stored, _rows(whole, own), _rows(settling, own), (gradient[own], curvature[own]))
 
 
 def _rows(whole: Any, rows: slice) -> Any:
@@ -236,7 +237,7 @@ def _rows(whole: Any, rows: slice) -> Any:
     return type(whole)(*(_rows(getattr(whole, field.name), rows) for field in fields(whole)))
 
 
-def measured_in(home: Home, program: Program, number: int | None) -> Measured | None:
+def measured_in(home: Home, program: Program, number: int | None) -> PeriodResult | None:
     """The given period, or the latest with data."""
     found = history(home, program)
     if number is None:
@@ -244,13 +245,13 @@ def measured_in(home: Home, program: Program, number: int | None) -> Measured | 
     return next((one for one in found if one.period.number == program.period(number).number), None)
 
 
-def slot_of(home: Home, program: Program, measured: Measured) -> tuple[int, bool]:
+def slot_of(home: Home, program: Program, measured: PeriodResult) -> tuple[int, bool]:
     """Where to remember a period's bulky answers. Past periods share a place, so browsing them fills no memory."""
     return program.id, measured.period.number == history(home, program)[-1].period.number
 
 
 def piece_of(
-    home: Home, program: Program, measured: Measured, piece: Literal["track", "detail"], kind: type[T]
+    home: Home, program: Program, measured: PeriodResult, piece: Literal["track", "detail"], kind: type[T]
 ) -> T | None:
     with home.database.read() as session:
         return load_piece(session, program.id, measured.period.number, piece, kind)
@@ -260,3 +261,8 @@ def require_metric(program: Program, name: str | None) -> None:
     names = [OBJECTIVE, *(metric.name for metric in program.settings.measured)]
     if name is not None and name not in names:
         raise NotFound(f"{program.name} has no metric {name!r}. Its metrics: {', '.join(names)}.")
+
+
+def alert_id(period: int, *subject: object) -> str:
+    """The same while a finding lasts, even as it gains days, and another in the next period."""
+    return hashlib.sha256(repr((period, *subject)).encode()).hexdigest()[:8]

@@ -3,14 +3,14 @@
 import numpy as np
 
 from analysis.arrays import Ints
-from analysis.contrasts import Estimates
-from analysis.shrinkage import fit_prior, q_values
+from analysis.estimation.contrasts import Estimates
+from analysis.shrinkage.mixture_prior import fit_prior, q_values
 from tuner.errors import NotFound
+from tuner.evidence import models as api
 from tuner.evidence.effects import as_effects, as_estimates, finite
-from tuner.evidence.history import Measured, measured_in, piece_of, require_metric
+from tuner.evidence.history import PeriodResult, measured_in, piece_of, require_metric
 from tuner.measure.results import Detail
 from tuner.programs.state import Program
-from tuner.schemas import evidence as api
 from tuner.store.home import Home
 
 
@@ -59,7 +59,7 @@ def table(
     )
 
 
-def _rows(measured: Measured, raw: Estimates, pairs: Ints, metrics: Ints) -> list[api.Interaction]:
+def _rows(measured: PeriodResult, raw: Estimates, pairs: Ints, metrics: Ints) -> list[api.Interaction]:
     first, second = np.triu_indices(len(measured.parameters), 1)
     missing = (
         "No estimate: a station was paused, a group has under two units, or the metric is constant or near zero."

@@ -13,12 +13,12 @@ import pyarrow as pa
 
 from allocation.hashing import BUCKETS
 from analysis.arrays import Flags, Floats, Ints
-from analysis.contrasts import contrast
-from analysis.readings import Readings
-from tuner.evidence.history import Measured, history, piece_of, require_metric
+from analysis.estimation.contrasts import contrast
+from analysis.estimation.readings import Readings
+from tuner.evidence.history import PeriodResult, history, piece_of, require_metric
+from tuner.evidence.models import TrajectoryRow
 from tuner.measure.results import Track
 from tuner.programs.state import Program
-from tuner.schemas.evidence import TrajectoryRow
 from tuner.store.home import Home
 
 SERIES = ("mean", "effect", "se", "cumulative_mean", "cumulative_effect", "cumulative_se")
@@ -35,7 +35,7 @@ class _Days:
 class Part:
     """One period's rows. They can be counted without being worked out."""
 
-    measured: Measured
+    measured: PeriodResult
     stations: list[int]
     metrics: list[int]
     days: Ints
@@ -54,7 +54,7 @@ class Part:
 def parts(
     home: Home, program: Program, parameter: str | None = None, metric: str | None = None, period: int | None = None
 ) -> list[Part]:
-    def days_of(measured: Measured) -> _Days | None:
+    def days_of(measured: PeriodResult) -> _Days | None:
         slot = ("days", program.id, measured.period.number)
         return home.remember(slot, measured.inputs, lambda: piece_of(home, program, measured, "track", _Days))
 
@@ -85,7 +85,7 @@ def tables(
         yield pa.table({name: pa.nulls(0) for name in TrajectoryRow.model_fields})
 
 
-def running_on(measured: Measured, days: Ints) -> Flags:
+def running_on(measured: PeriodResult, days: Ints) -> Flags:
     """[T, P]"""
     return days[:, None] <= [(post.until or date.max).toordinal() for post in measured.period.running]
 
@@ -94,7 +94,7 @@ def excluded_on(program: Program, days: Ints) -> Flags:
     return np.isin(days, [day.toordinal() for day in program.excluded_days])
 
 
-def series(measured: Measured, stored: Readings, days: Ints, stations: list[int]) -> list[Floats]:
+def series(measured: PeriodResult, stored: Readings, days: Ints, stations: list[int]) -> list[Floats]:
     """Units, mean, effect and its error, each [T, P, 3, 1 + M]. Current has no effect, and the objective no mean."""
     readings = stored.of_stations(stations).of_metrics(measured.places)
     sides = contrast(readings, measured.values_on(days)[:, stations], measured.weights).sides

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlmodel import col, select
 
-from analysis.contrasts import NEAR_ZERO
+from analysis.estimation.contrasts import NEAR_ZERO
+from tuner.forecasts.models import Claim, Outcome
 from tuner.programs.state import Program
-from tuner.schemas.forecasts import Claim, Outcome
 from tuner.store.home import Home
 from tuner.store.tables import TestRow
 

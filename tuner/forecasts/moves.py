@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from analysis.policy import Evidence
-from analysis.scoring import read_move
-from tuner.evidence.history import Measured
+from analysis.policy import PeriodReadings
+from analysis.shrinkage.scoring import read_move
+from tuner.evidence.history import PeriodResult
+from tuner.forecasts.models import Claim, Outcome
 from tuner.programs.state import Program
-from tuner.schemas.forecasts import Claim, Outcome
-from tuner.schemas.programs import OBJECTIVE
+from tuner.schemas import OBJECTIVE
 
 
-def outcome_of_move(program: Program, periods: Sequence[tuple[Measured, Evidence]], claim: Claim) -> Outcome | str:
+def outcome_of_move(
+    program: Program, periods: Sequence[tuple[PeriodResult, PeriodReadings]], claim: Claim
+) -> Outcome | str:
     """The precision-weighted mean over the later periods that span both values, or why there is none."""
     name, before, after = claim.move
     metrics = [OBJECTIVE, *(metric.name for metric in program.settings.measured)]

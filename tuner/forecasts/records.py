@@ -13,13 +13,12 @@ from tuner import clock
 from tuner.abtests.stored import DELETE
 from tuner.errors import Conflict, InvalidInput, TooLarge
 from tuner.evidence.history import require_metric
+from tuner.forecasts.models import CONTROLLER, Claim, NewForecast
 from tuner.ingest.parts import held_parts
 from tuner.programs.parameters import require_servable
 from tuner.programs.records import Edit, editing
 from tuner.programs.state import Program
-from tuner.schemas.base import Output
-from tuner.schemas.forecasts import CONTROLLER, Claim, NewForecast
-from tuner.schemas.programs import OBJECTIVE
+from tuner.schemas import OBJECTIVE, Output
 from tuner.store.home import Home
 from tuner.store.tables import AuditRow, ForecastRow, ReviewRow, TestRow
 

@@ -6,15 +6,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from analysis.scoring import score
-from tuner.evidence.returns_timeline import evidence_by_period
+from analysis.shrinkage.scoring import score
+from tuner.forecasts import models as api
 from tuner.forecasts import records
 from tuner.forecasts.arms import outcomes_of_arms
 from tuner.forecasts.moves import outcome_of_move
 from tuner.programs.state import Program
-from tuner.schemas import forecasts as api
-from tuner.schemas.evidence import Estimate
-from tuner.schemas.programs import OBJECTIVE
+from tuner.returns.timeline import evidence_by_period
+from tuner.schemas import OBJECTIVE, Estimate
 from tuner.store.home import Home
 
 FEWEST_TO_JUDGE = 5

@@ -11,15 +11,15 @@ from sqlalchemy import func
 from sqlmodel import Session, col, select
 
 from allocation import bulk
-from tuner.compute.piles import Pile
+from tuner.compute.row_summary import RowSummary
 from tuner.compute.rows import KEY, ids_of, read_columns, read_rows, write_rows
 from tuner.compute.tombstones import TOMBSTONE, Erased, tombstones_of
 from tuner.errors import NotFound, TooLarge
 from tuner.ingest import exclusion
 from tuner.ingest import parts as shared
+from tuner.ingest.models import MOST_ERASED, Erasure
 from tuner.programs.records import SERVICE, editing
 from tuner.programs.state import Program
-from tuner.schemas.data import MOST_ERASED, Erasure
 from tuner.store.files import make_durable
 from tuner.store.home import Home
 from tuner.store.tables import ErasureRow, PartRow
@@ -97,12 +97,12 @@ def _rewrite(home: Home, program: Program, erasure: ErasureRow, erased: Erased, 
     paths = home.files.paths(part.files)
     if not any(erased.among(read_columns(path, [KEY])[KEY].to_numpy()).any() for path in paths):
         return True
-    pile, written = Pile(), []
+    pile, written = RowSummary(), []
     for path in paths:
         if len(rows := erased.removed_from(read_rows([path]))):
             written.append(shared.new_rows_file(home, program))
             write_rows(rows, written[-1])
-            pile.add(Pile.of(rows, part.levels))
+            pile.add(RowSummary.of(rows, part.levels))
     make_durable(written)
     with editing(home, program.name, SERVICE) as edit:
         held = edit.session.get(PartRow, part.id)

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from tuner.errors import InvalidInput
+from tuner.ingest.models import MOST_EXCLUDED, ExcludedUnits
 from tuner.programs.records import Edit, editing
-from tuner.schemas.data import MOST_EXCLUDED, ExcludedUnits
 from tuner.store.home import Home
 
 

@@ -12,18 +12,18 @@ from sqlmodel import Session
 from tuner.clock import DAY
 from tuner.compute.checks import MAIN, read_streams
 from tuner.compute.hours import Hours, ambiguous_midnight, hours_of, lone_midnight
-from tuner.compute.piles import Pile
 from tuner.compute.plan import Rules
+from tuner.compute.row_summary import RowSummary
 from tuner.compute.rows import write_rows
 from tuner.compute.tombstones import Erased
 from tuner.errors import Conflict, InvalidInput, Unavailable
 from tuner.ingest import lagging
 from tuner.ingest import parts as shared
 from tuner.ingest.erasure import count_erasures, tombstones
-from tuner.ingest.resending import Mode, Outcome, outcome_of, span_of, stored_hours
+from tuner.ingest.models import Upload
+from tuner.ingest.resending import Mode, ResendDecision, outcome_of, span_of, stored_hours
 from tuner.programs.records import Edit, editing
 from tuner.programs.state import Program
-from tuner.schemas.data import Upload
 from tuner.store.files import make_durable
 from tuner.store.home import Home
 from tuner.store.tables import PartRow
@@ -97,7 +97,7 @@ def _stage(home: Home, program: Program, path: Path, format: Format, erased: Era
     hours: dict[date, Hours] = defaultdict(Counter)
     counts: Counter[date] = Counter()
     left_out: Counter[str] = Counter()
-    piles: dict[tuple[date, str], tuple[Pile, list[str]]] = defaultdict(lambda: (Pile(), []))
+    piles: dict[tuple[date, str], tuple[RowSummary, list[str]]] = defaultdict(lambda: (RowSummary(), []))
     for day, stream, rows in read_streams(rules_of(program), path, format, counts, Limits(), {}):
         kept, (pile, files) = erased.removed_from(rows), piles[day, stream]
         hours[day] += hours_of(rows)
@@ -105,7 +105,7 @@ def _stage(home: Home, program: Program, path: Path, format: Format, erased: Era
         if len(kept):
             written.append(shared.new_rows_file(home, program))
             write_rows(kept, written[-1])
-            pile.add(Pile.of(kept, program.settings.segments))
+            pile.add(RowSummary.of(kept, program.settings.segments))
             files.append(written[-1].name)
     sent = {
         (day, stream): PartRow(
@@ -128,7 +128,7 @@ def _listing(held: Held) -> set[tuple[int, *tuple[str, ...]]]:
     return {(part.id, *part.files) for part in chain(*held.values())}
 
 
-def _outcomes(home: Home, staged: _Staged, held: Held, mode: Mode) -> dict[Key, Outcome]:
+def _outcomes(home: Home, staged: _Staged, held: Held, mode: Mode) -> dict[Key, ResendDecision]:
     span = span_of(staged.hours)
     return {key: outcome_of(home, staged.parts[key], held[key], mode, span) for key in sorted(staged.parts)}
 
@@ -150,7 +150,7 @@ def _midnight_notes(home: Home, program: Program, staged: _Staged, held: Held, m
     return [note] if mode == "append" else []
 
 
-def _commit(home: Home, edit: Edit, staged: _Staged, held: Held, outcomes: dict[Key, Outcome]) -> Upload:
+def _commit(home: Home, edit: Edit, staged: _Staged, held: Held, outcomes: dict[Key, ResendDecision]) -> Upload:
     counts = staged.counts
     shared.require_one_source(edit, SOURCE, counts)
     changing = [key for key, one in outcomes.items() if (one.stores or one.replaces or one.refusal) and not one.repairs]

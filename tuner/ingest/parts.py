@@ -12,9 +12,9 @@ from sqlmodel import Session, col, select
 from tuner.clock import DAY
 from tuner.compute.rows import UnreadableFile
 from tuner.errors import Conflict, InvalidInput, NotFound
+from tuner.ingest.models import DataDay, DataDays, Upload
 from tuner.programs.records import Edit, editing, load
 from tuner.programs.state import Program
-from tuner.schemas.data import DataDay, DataDays, Upload
 from tuner.store.home import Home
 from tuner.store.integrity import damage_in
 from tuner.store.tables import PartRow, ProgramRow

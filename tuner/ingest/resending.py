@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tuner.compute.hours import Hours, hours_of, times_in
-from tuner.compute.piles import FEWEST_REPEATS, fingerprint_of, row_hashes, sum_of
+from tuner.compute.row_summary import FEWEST_REPEATS, fingerprint_of, row_hashes, sum_of
 from tuner.compute.rows import Keys, UnreadableFile, read_columns, read_rows
 from tuner.ingest.parts import damage_of
 from tuner.store.home import Home
@@ -27,7 +27,7 @@ ROWS_COMPARED, MOST_ROWS_READ = 20_000, 1_000_000  # of the smaller and the larg
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ResendDecision:
     stores: bool = False
     replaces: frozenset[int] = frozenset()
     """The ids of held parts."""
@@ -36,10 +36,10 @@ class Outcome:
     refusal: str = ""
 
 
-def outcome_of(home: Home, sent: PartRow, held: Sequence[PartRow], mode: Mode, span: Span | None) -> Outcome:
+def outcome_of(home: Home, sent: PartRow, held: Sequence[PartRow], mode: Mode, span: Span | None) -> ResendDecision:
     """`held` are the parts of the same date and stream."""
     if not held or not sent.rows:  # it has none if all were of erased units
-        return Outcome(bool(sent.rows), _ids(held if mode == "replace" else ()))
+        return ResendDecision(bool(sent.rows), _ids(held if mode == "replace" else ()))
     # All of the date's rows again or, unless replacing, one of its uploads again, as a retry would send.
     groups = [held, *([part] for part in held if mode != "replace" and len(held) > 1)]
     groups = [group for group in groups if sum(part.rows for part in group) == sent.rows]
@@ -47,18 +47,18 @@ def outcome_of(home: Home, sent: PartRow, held: Sequence[PartRow], mode: Mode, s
         for group in groups:
             if sent.fingerprint == sum_of(part.fingerprint for part in group):
                 if any(damage_of(home, part) for part in group):
-                    return Outcome(stores=True, replaces=_ids(group), repairs=True)
+                    return ResendDecision(stores=True, replaces=_ids(group), repairs=True)
                 if mode != "append" or not _other_hours(home, sent, group):
-                    return Outcome()
+                    return ResendDecision()
         if mode == "append":
             return _append(home, sent, held, groups)
         if mode == "replace":
-            return Outcome(True, _ids(held), refusal=_lost_hours(home, held, span))
+            return ResendDecision(True, _ids(held), refusal=_lost_hours(home, held, span))
     except UnreadableFile as error:
         if mode == "replace":
-            return Outcome(True, _ids(held))
-        return Outcome(refusal=f"are not all readable: {error.fault}. Send the whole day with mode=replace.")
-    return Outcome(
+            return ResendDecision(True, _ids(held))
+        return ResendDecision(refusal=f"are not all readable: {error.fault}. Send the whole day with mode=replace.")
+    return ResendDecision(
         refusal=f"differ from the {sent.rows:,} sent. Use mode=replace to restate them, or mode=append to add to them."
     )
 
@@ -73,7 +73,7 @@ def span_of(by_day: dict[date, Hours]) -> Span | None:
     return (min(starts), max(starts)) if starts else None
 
 
-def _append(home: Home, sent: PartRow, held: Sequence[PartRow], same_size: list[Sequence[PartRow]]) -> Outcome:
+def _append(home: Home, sent: PartRow, held: Sequence[PartRow], same_size: list[Sequence[PartRow]]) -> ResendDecision:
     """A file sent again after the program's columns changed is known by the columns that both sendings had."""
     for group in same_size:
         shared = _shared_columns([sent, *group])
@@ -82,13 +82,13 @@ def _append(home: Home, sent: PartRow, held: Sequence[PartRow], same_size: list[
             if _other_hours(home, sent, group):
                 continue
             brings_more = len(shared) < len(sent.columns)
-            return Outcome(True, _ids(group)) if brings_more else Outcome()
+            return ResendDecision(True, _ids(group)) if brings_more else ResendDecision()
     if _overlaps(home, sent, held):
-        return Outcome(
+        return ResendDecision(
             refusal="include many of the rows sent, which would count twice. Append only rows that are new, or "
             "send the whole day with mode=replace."
         )
-    return Outcome(stores=True)
+    return ResendDecision(stores=True)
 
 
 def _lost_hours(home: Home, held: Sequence[PartRow], span: Span | None) -> str:

@@ -9,17 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from allocation.config import HOLDBACK
 from allocation.hashing import BUCKETS
-from allocation.lineup import HOLDBACK
 from tuner.compute.checks import check_dates, refuse_rows
 from tuner.compute.rows import LARGEST_VALUE, read_columns
 from tuner.errors import Conflict, InvalidInput, TooLarge
 from tuner.ingest import lagging
 from tuner.ingest import parts as shared
+from tuner.ingest.models import Upload
+from tuner.programs.models import EVERY_STATION
 from tuner.programs.records import Edit, editing
 from tuner.programs.state import Program
-from tuner.schemas.data import Upload
-from tuner.schemas.evidence import EVERY_STATION
 from tuner.store.files import make_durable
 from tuner.store.home import Home
 from tuner.store.integrity import file_digest

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis import conversion
-from analysis.factor_fit import FEWEST, Experiments, Factor, Why
-from tuner.schemas import longrun as api
+from analysis.surrogates import conversion
+from analysis.surrogates.factor_fit import FEWEST, Experiments, FittedFactor, NoFactor
+from tuner.longrun import models as api
 
 MOST_POINTS = 1000
 REASONS = {
-    Why.FEW: f"Too few experiments: a factor needs {FEWEST} with both metrics, and two more for each further metric.",
-    Why.WEAK: "The experiments are too weak: its effects cannot be told from noise.",
-    Why.ENTANGLED: "Its true effects move with another metric's, so their factors cannot be told apart.",
-    Why.UNKNOWN_NOISE: "Noise that the metrics share could explain much of it, and their correlation is unknown. "
+    NoFactor.FEW: f"Too few experiments: a factor needs {FEWEST} with both metrics, and two more for each extra one.",
+    NoFactor.WEAK: "The experiments are too weak: its effects cannot be told from noise.",
+    NoFactor.ENTANGLED: "Its true effects move with another metric's, so their factors cannot be told apart.",
+    NoFactor.UNKNOWN_NOISE: "Noise that the metrics share could explain much of it, and their correlation is unknown. "
     "Give each test in two halves or state the correlation; in a program, send unit rows.",
 }
 METHODS = {
@@ -51,14 +51,14 @@ def convert(found: Collected, final: str, others: list[str]) -> api.Conversion:
         own = found.experiments.rows(has[name]).metrics([at])
         share = float(conversion.share_significant(own)[0])
         place = used.index(name) if name in used else None
-        result = Why.FEW if place is None else fit.factors[place]
+        result = NoFactor.FEW if place is None else fit.factors[place]
         slope = as_slope(result)
         scarce = place is None and has[final].sum() >= FEWEST
         return api.Factor(
             estimate=slope and slope.estimate,
             interval=slope and slope.interval,
             naive=None if plain is None or place is None else plain[place],
-            reason="Too few of the experiments have it." if scarce else None if slope else REASONS[Why(result)],
+            reason="Too few of the experiments have it." if scarce else None if slope else REASONS[NoFactor(result)],
             prediction=fit.prediction.get(place) if place is not None else None,
             significant=share,
             proximal=share > 0.5,
@@ -68,10 +68,10 @@ def convert(found: Collected, final: str, others: list[str]) -> api.Conversion:
     notes = [METHODS[method], *found.notes]
     if lacking := int((~rows).sum()):
         notes.append(f"{lacking:,} of {len(rows):,} readings lack a metric or its error, and are left out.")
-    if Why.WEAK in fit.factors and fit.prediction:
+    if NoFactor.WEAK in fit.factors and fit.prediction:
         notes.append("Metrics that are too weak are not held fixed, so the others' factors include their part.")
     for place, one in fit.joint.items():
-        if fit.factors[place] is Why.ENTANGLED:
+        if fit.factors[place] is NoFactor.ENTANGLED:
             notes.append(f"Together with what moves with it, {used[place]} has a factor of {one.estimate:.3g}.")
     shown = np.flatnonzero(rows)[:: -(-max(rows.sum(), 1) // MOST_POINTS)]
     effects = found.experiments.effect[shown][:, [found.metrics.index(name) for name in (*used, final)]]
@@ -91,5 +91,5 @@ def convert(found: Collected, final: str, others: list[str]) -> api.Conversion:
     )
 
 
-def as_slope(factor: Factor | Why | None) -> api.Slope | None:
-    return api.Slope(**vars(factor)) if isinstance(factor, Factor) else None
+def as_slope(factor: FittedFactor | NoFactor | None) -> api.Slope | None:
+    return api.Slope(**vars(factor)) if isinstance(factor, FittedFactor) else None

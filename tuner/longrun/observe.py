@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from analysis import observational
 from analysis.arrays import Floats
+from analysis.surrogates import observational
 from tuner.compute.rows import KEY, LARGEST_VALUE, read_rows, row_columns, split_days
 from tuner.compute.sketch import distinct_units
 from tuner.errors import InvalidInput
 from tuner.ingest.parts import files_by_stream, held_parts
+from tuner.longrun import models as api
 from tuner.longrun.factors import as_slope
 from tuner.programs.state import Program
-from tuner.schemas import longrun as api
-from tuner.schemas.programs import ACTIVE_DAYS
+from tuner.schemas import ACTIVE_DAYS
 from tuner.store.home import Home
 from tuner.tabular import Format, read_batches
 from tuner.tabular.spec import fold

@@ -1,13 +1,13 @@
 """One report over the conversion factors, the learned weights, the observational estimate and the trends."""
 
 from tuner.errors import NotFound
-from tuner.evidence.settling import trends
+from tuner.evidence.novelty import trends
+from tuner.longrun.models import LongRun
 from tuner.longrun.observe import observe_program
 from tuner.longrun.stations import conversions
 from tuner.longrun.weights import learn_weights
 from tuner.programs.state import Program
-from tuner.schemas.longrun import LongRun
-from tuner.schemas.programs import ACTIVE_DAYS
+from tuner.schemas import ACTIVE_DAYS
 from tuner.store.home import Home
 
 

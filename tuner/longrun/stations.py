@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.factor_fit import Experiments
-from tuner.abtests.panel import panel_of
+from analysis.surrogates.factor_fit import Experiments
+from tuner.abtests.arm_table import panel_of
 from tuner.abtests.stored import tests_of
-from tuner.evidence.history import Measured, history
+from tuner.evidence.history import PeriodResult, history
 from tuner.longrun.factors import Collected, convert
+from tuner.longrun.models import Conversion
 from tuner.programs.state import Program
-from tuner.schemas.longrun import Conversion
 from tuner.store.home import Home
 
 MOST_CELLS = 20_000_000  # readings × metrics², past which the oldest periods are left out
@@ -73,7 +73,7 @@ def collect(home: Home, program: Program) -> Collected:
     return Collected(experiments, metrics, [label[1] for label in labels], [label[2] for label in labels], notes)
 
 
-def _sides(measured: Measured) -> tuple[Floats, Floats, Floats, Floats]:
+def _sides(measured: PeriodResult) -> tuple[Floats, Floats, Floats, Floats]:
     """For [2P] sides: effects, errors, the noise's correlation, and half the gap between the halves. NaN if unknown."""
     stations, size = len(measured.parameters), len(measured.metrics)
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Floats
-from analysis.factor_fit import Experiments
-from tuner.abtests.aims import assignment, listed
+from analysis.surrogates.factor_fit import Experiments
+from tuner.abtests.criteria import assignment, listed
 from tuner.abtests.table import LARGEST, MOST_ROWS, SMALLEST
 from tuner.errors import InvalidInput, TooLarge
 from tuner.longrun.factors import Collected, convert
-from tuner.schemas.longrun import Conversion
+from tuner.longrun.models import Conversion
 from tuner.tabular import Column, Format, Kind, Limits, read_table
 from tuner.tabular.spec import fold, quote
 

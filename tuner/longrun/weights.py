@@ -9,10 +9,10 @@ from collections import defaultdict
 import numpy as np
 from sqlmodel import col, select
 
+from tuner.longrun import models as api
 from tuner.longrun.stations import conversions
+from tuner.programs.models import ProgramSettings
 from tuner.programs.state import Program
-from tuner.schemas import longrun as api
-from tuner.schemas.programs import ProgramSettings
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 

@@ -10,10 +10,11 @@ from sqlmodel import Session
 
 from tuner.clock import DAY
 from tuner.compute import wire
-from tuner.compute.plan import OTHER_LEVEL, Manifest, Order, Plan
+from tuner.compute.plan import OTHER_LEVEL, Manifest, Plan, ReductionRequest
 from tuner.errors import Conflict, InvalidInput
 from tuner.ingest import parts as shared
 from tuner.ingest.erasure import tombstones
+from tuner.ingest.models import Upload
 from tuner.ingest.observations import rules_of
 from tuner.measure import from_rows
 from tuner.measure.jobs import holdings_of, plan_of
@@ -23,14 +24,13 @@ from tuner.measure.results import Result
 from tuner.measure.stages import with_stages
 from tuner.programs.records import Edit, editing, load, load_within
 from tuner.programs.state import Program
-from tuner.schemas.data import Upload
 from tuner.store.home import Home
 from tuner.store.tables import PartRow
 
 Mode = Literal["new", "replace"]
 
 
-def order_for(home: Home, name: str, number: int | None) -> Order:
+def order_for(home: Home, name: str, number: int | None) -> ReductionRequest:
     """By default for yesterday's period, since that is the last day a daily job has in full."""
     with home.database.read() as session:
         program = load_within(home, session, name)
@@ -60,7 +60,7 @@ def receive(home: Home, name: str, path: Path, mode: Mode, actor: str) -> Upload
     return answer.model_copy(update={"notes": answer.notes + advice})
 
 
-def _order(home: Home, session: Session, program: Program, number: int) -> Order:
+def _order(home: Home, session: Session, program: Program, number: int) -> ReductionRequest:
     period, held = program.period(number), holdings_of(home, session, program)
     if period.starts_on > program.today or not period.running:
         why = f"starts on {period.starts_on}" if period.running else "has no running station"
@@ -74,10 +74,12 @@ def _order(home: Home, session: Session, program: Program, number: int) -> Order
         )
     plan, erased = plan_of(program, period, held.salted_on[number]), tombstones(session, program)
     digest = hashlib.sha256(f"{plan.model_dump_json()}{program.settings.lags}".encode() + erased).hexdigest()[:32]
-    return Order(plan=plan, rules=rules_of(program), tombstones=erased, tombstone_salt=program.salt, digest=digest)
+    return ReductionRequest(
+        plan=plan, rules=rules_of(program), tombstones=erased, tombstone_salt=program.salt, digest=digest
+    )
 
 
-def _require_current(manifest: Manifest, order: Order) -> None:
+def _require_current(manifest: Manifest, order: ReductionRequest) -> None:
     if manifest.digest != order.digest:
         raise Conflict(
             f"The reduction was made for an outdated plan of period {manifest.period}: its metrics, days, stations or "
@@ -85,7 +87,7 @@ def _require_current(manifest: Manifest, order: Order) -> None:
         )
 
 
-def _checked(manifest: Manifest, order: Order) -> tuple[Plan, list[date]]:
+def _checked(manifest: Manifest, order: ReductionRequest) -> tuple[Plan, list[date]]:
     """The plan with the reduction's levels, and its days, those of history included."""
     plan, rules = order.plan, order.rules
     keys = [(part.date, part.stream) for part in manifest.parts]

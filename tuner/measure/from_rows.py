@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis.adjustment import FEWEST_UNITS_TO_ADJUST, carried_over, effective_denominators, read_buckets
-from analysis.alarms import uneven_split
 from analysis.arrays import Ints
-from analysis.comparisons import compare
-from analysis.interactions import interactions_of, read_cells
-from analysis.last_days import last_days
-from analysis.readings import Readings
-from analysis.tally import one_thread
-from analysis.unseen import may_hide_units, read_with_unseen
-from tuner.compute.aside import Tails
+from analysis.estimation.adjustment import FEWEST_UNITS_TO_ADJUST, carried_over, effective_denominators, read_buckets
+from analysis.estimation.alarms import uneven_split
+from analysis.estimation.comparisons import compare
+from analysis.estimation.interactions import interactions_of, read_cells
+from analysis.estimation.last_days import last_days
+from analysis.estimation.readings import Readings
+from analysis.estimation.tally import one_thread
+from analysis.estimation.unseen import may_hide_units, read_with_unseen
+from tuner.compute.outliers import Tails
 from tuner.compute.panel import Panel
 from tuner.compute.plan import OTHER_LEVEL, Plan
 from tuner.compute.reduce import Partial, Reduction, complete, reduce_partition
@@ -25,7 +25,7 @@ from tuner.ingest.parts import Parts, files_by_stream
 from tuner.measure.jobs import Job
 from tuner.measure.profiles import extended, shifts_in
 from tuner.measure.results import Detail, Result, Segment, Tail, Track, Window
-from tuner.schemas.programs import ACTIVE_DAYS
+from tuner.schemas import ACTIVE_DAYS
 from tuner.store.home import Home
 
 NUMBERS_IN_A_PASS = 12_000_000  # of daily Moments held before they are thinned to readings

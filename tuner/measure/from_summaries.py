@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from allocation.config import HOLDBACK
 from allocation.hashing import BUCKETS
-from allocation.lineup import HOLDBACK
-from analysis.alarms import uneven_split
 from analysis.arrays import Flags, Floats, Ints
-from analysis.comparisons import Comparisons, compare_summarised
-from analysis.readings import Readings
-from analysis.summaries import Run, Summary, accumulate, split_at_pulls
+from analysis.estimation.alarms import uneven_split
+from analysis.estimation.comparisons import Comparisons, compare_summarised
+from analysis.estimation.readings import Readings
+from analysis.estimation.summaries import Run, Summary, accumulate, split_at_pulls
 from tuner.clock import DAY
 from tuner.compute.plan import Plan
 from tuner.ingest.summaries import NUMBERS, read_stored

@@ -7,12 +7,13 @@ from datetime import date
 from sqlmodel import Session, col, select
 
 from allocation import bulk
-from tuner.compute.piles import partitions_for, with_commonest_levels
-from tuner.compute.plan import LeftOut, Plan, PlannedStation, totals_and_metrics
+from tuner.compute.plan import LeftOut, Plan, PlannedStation
+from tuner.compute.row_summary import partitions_for, with_commonest_levels
 from tuner.compute.tombstones import tombstones_of
 from tuner.ingest.parts import REDUCED, ROWS, Parts, held_parts
 from tuner.measure.repeats import drawn_on
 from tuner.programs.state import Period, Program
+from tuner.programs.totals import totals_and_metrics
 from tuner.store.home import Home
 from tuner.store.tables import PartRow, ProgramRow
 
@@ -34,7 +35,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Holdings:
+class HeldData:
     """A program's data, period by period."""
 
     parts: Parts
@@ -51,10 +52,10 @@ class Holdings:
         return self.sealed | {number for number in self.days if self.source(number) == REDUCED}
 
 
-def holdings_of(home: Home, session: Session, program: Program) -> Holdings:
+def holdings_of(home: Home, session: Session, program: Program) -> HeldData:
     parts = {day: used for day, held in held_parts(session, program).items() if (used := _usable(program, held))}
     sealed = session.exec(select(col(ProgramRow.sealed)).where(ProgramRow.id == program.id)).one()
-    found = Holdings(parts, {}, {}, set(map(int, sealed)))
+    found = HeldData(parts, {}, {}, set(map(int, sealed)))
     for period in program.periods:
         number, ends_on = period.number, program.ends_on(period) or date.max
         days = found.days[number] = {day: held for day, held in parts.items() if period.starts_on <= day <= ends_on}
@@ -65,7 +66,7 @@ def holdings_of(home: Home, session: Session, program: Program) -> Holdings:
     return found
 
 
-def jobs_of(program: Program, held: Holdings) -> dict[int, Job]:
+def jobs_of(program: Program, held: HeldData) -> dict[int, Job]:
     """By period, for those that have stations and data, and are not fixed."""
     fixed = held.fixed
     return {

@@ -6,13 +6,13 @@ from datetime import date
 import numpy as np
 
 from analysis.arrays import Floats, divide
-from analysis.shifts import WEEK, Shift, Sum, find_shifts
-from analysis.summaries import Summary
+from analysis.estimation.shifts import WEEK, Shift, Sum, find_shifts
+from analysis.estimation.summaries import Summary
 from tuner.clock import DAY
 from tuner.compute.plan import Plan
 from tuner.compute.profile import groups_of
 from tuner.measure.results import ColumnShift, Profile
-from tuner.schemas.programs import ACTIVE_DAYS
+from tuner.schemas import ACTIVE_DAYS
 
 MATERIAL = 0.05  # of a column on the days of a shift
 MOST_ROWS = 0.8  # a shift in levels that hold this share of the rows is told as one in all rows

@@ -8,7 +8,7 @@ from sqlmodel import Session, col, select
 from tuner.compute.plan import Manifest, Plan
 from tuner.measure.jobs import plan_of
 from tuner.programs.state import Program
-from tuner.schemas.base import Output
+from tuner.schemas import Output
 from tuner.store.home import Home
 from tuner.store.tables import ResultRow
 
@@ -19,7 +19,7 @@ class Receipt(Output):
 
 
 @dataclass(frozen=True)
-class Lack:
+class MissingData:
     cause: str
     misleads: bool
 
@@ -40,29 +40,31 @@ def receipts_within(session: Session, program: Program) -> dict[int, Receipt]:
     return {number: Receipt.model_validate(kept) for number, kept in sorted(session.exec(query)) if kept}
 
 
-def lacking(home: Home, program: Program) -> dict[int, Lack]:
+def lacking(home: Home, program: Program) -> dict[int, MissingData]:
     found = receipts(home, program)
     return {number: lack for number, receipt in found.items() if (lack := _lack(program, receipt, max(found)))}
 
 
-def _lack(program: Program, receipt: Receipt, latest: int) -> Lack | None:
+def _lack(program: Program, receipt: Receipt, latest: int) -> MissingData | None:
     then = receipt.plan
     now = plan_of(program, program.period(then.period), then.salted_on)
     days = [part.date for part in receipt.manifest.parts if part.date >= then.starts_on]
     if differing := (set(then.excluded) ^ set(now.excluded)).intersection(days):
         day = min(differing)
-        return Lack(f"{day} was {'excluded' if day in now.excluded else 'included again'}", misleads=True)
+        return MissingData(f"{day} was {'excluded' if day in now.excluded else 'included again'}", misleads=True)
     if then.running_on(days[-1]) != now.running_on(days[-1]):
-        return Lack(f"a station was paused on {days[-1]}", misleads=True)
+        return MissingData(f"a station was paused on {days[-1]}", misleads=True)
     # Old periods' files may be long gone, so only the latest two are asked for again.
     current = now.ends_on is None or now.ends_on >= (program.data_through or date.min)
     if current and (then.left_out, then.limit_extremes) != (now.left_out, now.limit_extremes):
-        return Lack("the excluded units or limit_extremes changed", misleads=True)
+        return MissingData("the excluded units or limit_extremes changed", misleads=True)
     if current and (then.totals, then.metrics, then.segments) != (now.totals, now.metrics, now.segments):
         shared = then.metrics.keys() & now.metrics.keys()
-        return Lack("the metrics or segments changed", any(_terms(then, one) != _terms(now, one) for one in shared))
+        return MissingData(
+            "the metrics or segments changed", any(_terms(then, one) != _terms(now, one) for one in shared)
+        )
     if then.period == latest - 1 and now.ends_on and days[-1] < now.ends_on:
-        return Lack(f"its last day, {now.ends_on}, was in", misleads=False)
+        return MissingData(f"its last day, {now.ends_on}, was in", misleads=False)
     return None
 
 

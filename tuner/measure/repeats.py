@@ -10,7 +10,7 @@ from tuner.compute.rows import HELD_BACK, KEY, Keys, bucket_codes, read_rows
 from tuner.compute.sketch import distinct_units
 from tuner.ingest.parts import Parts
 from tuner.programs.state import Period, Program
-from tuner.schemas.programs import BUCKET_PREFIX
+from tuner.schemas import BUCKET_PREFIX
 from tuner.store.home import Home
 from tuner.store.tables import PartRow
 

@@ -11,8 +11,8 @@ from typing import Literal, TypeVar
 from sqlmodel import Session, select
 
 from analysis.arrays import Flags, Floats, Ints
-from analysis.comparisons import Comparisons
-from analysis.readings import Readings
+from analysis.estimation.comparisons import Comparisons
+from analysis.estimation.readings import Readings
 from tuner.compute import codec
 from tuner.store.tables import ResultRow
 
@@ -51,7 +51,7 @@ class Tail:
 
 @dataclass(frozen=True)
 class ColumnShift:
-    """An `analysis.shifts.Shift` by name. `segment` and `level` are blank for all rows."""
+    """An `analysis.estimation.shifts.Shift` by name. `segment` and `level` are blank for all rows."""
 
     column: str
     segment: str

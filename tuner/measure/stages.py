@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from analysis.arrays import Flags, Floats, Ints, divide
-from analysis.readings import Readings
+from analysis.estimation.readings import Readings
 from tuner.compute.plan import Plan
 from tuner.measure.results import Result, Stages
 

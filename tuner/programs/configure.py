@@ -8,11 +8,11 @@ from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, select
 
 from tuner.errors import Conflict, InvalidInput, explain
+from tuner.programs import models as api
 from tuner.programs import parameters, periods
 from tuner.programs.merging import Fields, as_written, edits, entries, merged_settings, with_edits
 from tuner.programs.records import Edit, editing, editing_within, load
 from tuner.programs.state import Program
-from tuner.schemas import programs as api
 from tuner.store.home import Home
 from tuner.store.tables import ProgramRow
 
@@ -20,9 +20,9 @@ FIXED_ONCE_STARTED = ("timezone", "assignment")
 CLASH = "The file's edits clash with changes made outside it. Copy those into it, or apply it with overwrite. "
 
 
-def describe(program: Program) -> api.Program:
+def describe(program: Program) -> api.ProgramView:
     running = program.period_on(program.today)
-    return api.Program(
+    return api.ProgramView(
         **dict(program.settings),
         parameters=list(program.parameters),
         today=program.today,
@@ -34,7 +34,7 @@ def describe(program: Program) -> api.Program:
     )
 
 
-def create(home: Home, wanted: api.ProgramFile, actor: str) -> api.Program:
+def create(home: Home, wanted: api.ProgramFile, actor: str) -> api.ProgramView:
     apply(home, wanted, actor, must_be_new=True)
     return describe(load(home, wanted.name))
 

@@ -5,13 +5,13 @@ from datetime import date
 from tuner.errors import InvalidInput
 from tuner.programs import pulls
 from tuner.programs.configure import describe
+from tuner.programs.models import ProgramView
 from tuner.programs.periods import next_opening
 from tuner.programs.records import Edit, editing
-from tuner.schemas.programs import Program
 from tuner.store.home import Home
 
 
-def set_freeze(home: Home, name: str, until: date | None, actor: str, note: str = "") -> Program:
+def set_freeze(home: Home, name: str, until: date | None, actor: str, note: str = "") -> ProgramView:
     """None lifts it."""
     with editing(home, name, actor) as edit:
         if until and until < edit.program.today:

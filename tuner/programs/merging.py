@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tuner.schemas.programs import ProgramFile, ProgramSettings, implied_defaults
+from tuner.programs.models import ProgramFile, ProgramSettings, implied_defaults
 
 Fields = dict[str, Any]
 

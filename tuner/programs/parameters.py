@@ -5,10 +5,7 @@ import math
 from analysis.policy import first_steps
 from analysis.space import Served
 from tuner.errors import Conflict, InvalidInput
-from tuner.programs.periods import halt, open_tomorrow
-from tuner.programs.records import Edit
-from tuner.programs.state import Program, can_serve, space_of, typed, with_served
-from tuner.schemas.programs import (
+from tuner.programs.models import (
     MOST_PARAMETERS,
     Change,
     NewParameter,
@@ -18,6 +15,9 @@ from tuner.schemas.programs import (
     When,
     require_distinct,
 )
+from tuner.programs.periods import halt, open_tomorrow
+from tuner.programs.records import Edit
+from tuner.programs.state import Program, can_serve, space_of, typed, with_served
 
 RANGE = ("min", "max", "scale", "integer")
 SHAPE = (*RANGE, "group")

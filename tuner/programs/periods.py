@@ -4,10 +4,10 @@ import secrets
 from datetime import date
 
 from tuner.clock import DAY
+from tuner.programs.models import Holdback, Parameter
 from tuner.programs.records import Edit
-from tuner.programs.state import Cause, Halt, Period, Post, Program, served_of, space_of, typed
-from tuner.schemas.base import Number
-from tuner.schemas.programs import Holdback, Parameter
+from tuner.programs.state import Cause, PauseRecord, Period, Program, StationRecord, served_of, space_of, typed
+from tuner.schemas import Number
 
 
 def new_salt() -> str:
@@ -75,7 +75,7 @@ def halt(edit: Edit, name: str, value: Number) -> None:
     today = edit.program.today
     for period in edit.program.periods:
         if (edit.program.ends_on(period) or today) >= today and (post := period.post(name)):
-            halts = (*post.halts, Halt(since=today, value=value))
+            halts = (*post.halts, PauseRecord(since=today, value=value))
             edit.set_post(period.number, post.model_copy(update={"halts": halts}))
     edit.row.stale = edit.row.stale or edit.program.data_through == today
 
@@ -94,9 +94,9 @@ def _holdback(program: Program, running: Period | None, scheduled: Period | None
     return Holdback(share=settings.holdback, salt=salt)
 
 
-def _post(parameter: Parameter, salt: str) -> Post:
+def _post(parameter: Parameter, salt: str) -> StationRecord:
     low, current, high = served_of(parameter)
-    return Post(
+    return StationRecord(
         parameter=parameter.name,
         low=low,
         current=current,
@@ -108,6 +108,6 @@ def _post(parameter: Parameter, salt: str) -> Post:
     )
 
 
-def _differ(served: Post | None, wanted: Post) -> bool:
+def _differ(served: StationRecord | None, wanted: StationRecord) -> bool:
     ignored = {"salt", "pulls", "halts"}
     return served is None or served.on(date.max).model_dump(exclude=ignored) != wanted.model_dump(exclude=ignored)

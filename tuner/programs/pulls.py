@@ -2,10 +2,10 @@
 
 from datetime import date
 
+from tuner.programs.models import Pull
 from tuner.programs.records import Edit
 from tuner.programs.state import Period, space_of, typed
-from tuner.schemas.base import Number
-from tuner.schemas.programs import Pull
+from tuner.schemas import Number
 
 
 def schedule(edit: Edit, pull: Pull) -> None:

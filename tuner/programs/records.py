@@ -13,9 +13,8 @@ from sqlmodel import Session, col, select
 from tuner import clock
 from tuner.errors import Conflict, NotFound, Unavailable
 from tuner.programs import standby
-from tuner.programs.state import Period, Post, Program
-from tuner.schemas.access import Audit, AuditEntry
-from tuner.schemas.programs import Parameter, ProgramSettings
+from tuner.programs.models import Audit, AuditEntry, Parameter, ProgramSettings
+from tuner.programs.state import Period, Program, StationRecord
 from tuner.store.faults import DATABASE_FAULTS
 from tuner.store.home import Home
 from tuner.store.tables import AuditRow, PartRow, PeriodRow, ProgramRow, ReviewRow
@@ -25,7 +24,7 @@ ATTEMPTS = 4
 T = TypeVar("T")
 
 
-class Overtaken(Conflict):
+class StaleWrite(Conflict):
     """Another write came first."""
 
 
@@ -77,7 +76,7 @@ class Edit:
         periods = tuple({one.number: one for one in (*self.program.periods, period)}.values())
         self.program = replace(self.program, periods=periods)
 
-    def set_post(self, number: int, post: Post) -> None:
+    def set_post(self, number: int, post: StationRecord) -> None:
         """Replace the station of the same parameter in a period."""
         period = self.program.period(number)
         posts = tuple(post if one.parameter == post.parameter else one for one in period.posts)
@@ -127,7 +126,7 @@ def editing(home: Home, name: str, actor: str, expecting: Program | None = None)
     """`expecting` is the program from which the change was worked out, outside the lock."""
     with home.database.write() as session, editing_within(home, session, name, actor) as edit:
         if expecting and (expecting.version, expecting.today) != (edit.program.version, edit.program.today):
-            raise Overtaken(f"{name} changed while this was being worked out. Try again.")
+            raise StaleWrite(f"{name} changed while this was being worked out. Try again.")
         yield edit
     try:
         load(home, name)  # so that an outage can never bring back what this change ended
@@ -145,7 +144,7 @@ def editing_within(home: Home, session: Session, name: str, actor: str) -> Itera
 def once_settled(home: Home, name: str, change: Callable[[Program], T | None]) -> T:
     """Work a change out from up-to-date results, and again if another write comes first or it gives None."""
     for _ in range(ATTEMPTS):
-        with suppress(Overtaken):
+        with suppress(StaleWrite):
             if not (program := load(home, name)).stale and (done := change(program)) is not None:
                 return done
     raise Unavailable(f"{name} is still taking in data or changes, and a review waits for them. Try again shortly.")

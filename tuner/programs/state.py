@@ -5,37 +5,37 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from allocation.lineup import Lineup, Offer
+from allocation.config import ParameterConfig, ServingConfig
 from analysis.space import Served, Space
 from tuner.clock import DAY
 from tuner.errors import NotFound
-from tuner.schemas.base import Number, Output
-from tuner.schemas.programs import Holdback, Parameter, ProgramSettings, Pull, Scale, Station, Stations
+from tuner.programs.models import Holdback, Parameter, ProgramSettings, Pull, Scale, Station, Stations
+from tuner.schemas import Number, Output
 
 Cause = Literal["start", "approval", "edit", "resize"]
 
 
-class Halt(Output):
+class PauseRecord(Output):
     """A pause: from `since`, everybody gets `value`."""
 
     since: date
     value: Number
 
 
-class Post(Station):
+class StationRecord(Station):
     """A station as its period began, and the pulls and pauses since."""
 
     start: Number
     scale: Scale
     pulls: tuple[Pull, ...] = ()
-    halts: tuple[Halt, ...] = ()
+    halts: tuple[PauseRecord, ...] = ()
 
-    def tested_on(self, day: date) -> "Post":
+    def tested_on(self, day: date) -> "StationRecord":
         """With its sides as they were pulled in by that day, whether or not it was paused."""
         sides: dict[str, Number] = {pull.bucket: pull.after for pull in self.pulls if pull.since <= day}
         return self.model_copy(update=sides) if sides else self
 
-    def on(self, day: date) -> "Post":
+    def on(self, day: date) -> "StationRecord":
         halt = next((halt for halt in reversed(self.halts) if halt.since <= day), None)
         if halt is None:
             return self.tested_on(day)
@@ -67,9 +67,9 @@ class Period(Output):
     holdback: Holdback
     holdback_redraw: bool
     """The setting when it opened. If true, no unit's past can depend on being in this holdback."""
-    posts: tuple[Post, ...]
+    posts: tuple[StationRecord, ...]
 
-    def post(self, parameter: str) -> Post | None:
+    def post(self, parameter: str) -> StationRecord | None:
         return next((post for post in self.posts if post.parameter == parameter), None)
 
     @property
@@ -78,7 +78,7 @@ class Period(Output):
         return sorted((pull for post in self.posts for pull in post.pulls), key=lambda pull: pull.since)
 
     @property
-    def running(self) -> list[Post]:
+    def running(self) -> list[StationRecord]:
         """The stations that began the period as experiments. Results list them in this order."""
         return [post for post in self.posts if post.state == "running"]
 
@@ -154,12 +154,14 @@ class Program:
             pulls=period.pulls,
         )
 
-    def lineup(self) -> Lineup:
+    def lineup(self) -> ServingConfig:
         """What is served today."""
         period = self.serving(self.today)
         posts = (post.on(self.today) for post in period.posts)
-        offers = (Offer(p.parameter, p.served, p.salt if p.state == "running" else None, p.start) for p in posts)
-        return Lineup(period.number, tuple(offers), period.holdback.share, period.holdback.salt)
+        offers = (
+            ParameterConfig(p.parameter, p.served, p.salt if p.state == "running" else None, p.start) for p in posts
+        )
+        return ServingConfig(period.number, tuple(offers), period.holdback.share, period.holdback.salt)
 
 
 def space_of(parameter: Parameter) -> Space:

@@ -3,13 +3,13 @@
 from contextlib import suppress
 
 from analysis import policy
+from tuner.alerts.checks import alerts, harms
 from tuner.clock import DAY
-from tuner.evidence.alerts import alerts, harms
 from tuner.evidence.history import measured_in
-from tuner.evidence.situation import situation_of
+from tuner.evidence.policy_input import situation_of
 from tuner.programs.parameters import pause
 from tuner.programs.periods import has_waiting_edits, open_tomorrow
-from tuner.programs.records import SERVICE, Overtaken, editing, load
+from tuner.programs.records import SERVICE, StaleWrite, editing, load
 from tuner.programs.state import space_of, with_served
 from tuner.store.home import Home
 
@@ -28,7 +28,7 @@ def pause_harmful(home: Home, name: str) -> None:
         if (post.high >= harm.value if harm.value > harm.post.current else post.low <= harm.value)
     ]
     if guilty:
-        with suppress(Overtaken), editing(home, name, SERVICE, expecting=program) as edit:
+        with suppress(StaleWrite), editing(home, name, SERVICE, expecting=program) as edit:
             for parameter, last in {harm.post.parameter: harm for harm in guilty}.items():
                 own = (harm.value for harm in guilty if harm.post.parameter == parameter)
                 harmful = {"high" if value > last.post.current else "low": value for value in own}
@@ -56,7 +56,7 @@ def resize_if_due(home: Home, name: str) -> None:
         if one.state == "running"
     ]
     if changed := [one for one in resized if one != program.parameter(one.name)]:
-        with suppress(Overtaken), editing(home, name, SERVICE, expecting=program) as edit:
+        with suppress(StaleWrite), editing(home, name, SERVICE, expecting=program) as edit:
             edit.set_parameters(changed)
             open_tomorrow(edit, "resize")
             edit.log("resize", ", ".join(f"{one.name} tests {one.low} and {one.high}" for one in changed))

@@ -6,17 +6,17 @@ from sqlmodel import Session
 
 from analysis.space import Served
 from tuner.errors import Conflict, InvalidInput
-from tuner.evidence.situation import beliefs_of
+from tuner.evidence.policy_input import beliefs_of
 from tuner.longrun.weights import reweighted
+from tuner.programs.models import Parameter
 from tuner.programs.parameters import recentred, require_servable
 from tuner.programs.periods import open_tomorrow
 from tuner.programs.records import Edit, editing, load_within, once_settled
 from tuner.programs.state import Program, can_serve, served_of, space_of, typed, with_served
+from tuner.reviews import models as api
 from tuner.reviews.outlook import outlook_of, predicted
 from tuner.reviews.records import as_review, find, pending_row, without_grounds
 from tuner.reviews.validity import data_blockers, rechecked, why_outdated
-from tuner.schemas import reviews as api
-from tuner.schemas.programs import Parameter
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from analysis.policy import Beliefs, GuardrailTotal, Situation, check_guardrails, step_cost
+from analysis.policy import GuardrailCheck, PolicyInput, Posterior, check_guardrails, step_cost
 from analysis.policy.guardrails import unread_guardrail
 from tuner.programs.state import Program
-from tuner.schemas import reviews as api
+from tuner.reviews import models as api
 
 
 def served_today(program: Program) -> dict[str, float]:
@@ -15,7 +15,7 @@ def served_today(program: Program) -> dict[str, float]:
     return {one.name: current.get(one.name, one.value) for one in program.parameters}
 
 
-def outlook_of(beliefs: Beliefs, moves: Sequence[api.Move], blockers: Sequence[str]) -> api.Outlook:
+def outlook_of(beliefs: Posterior, moves: Sequence[api.Move], blockers: Sequence[str]) -> api.Outlook:
     """`blockers` are those of the data; the guardrails' are added here."""
     after = [move.to for move in moves]
     start = [one.start for one in beliefs.situation.stations]
@@ -35,7 +35,7 @@ def outlook_of(beliefs: Beliefs, moves: Sequence[api.Move], blockers: Sequence[s
     )
 
 
-def predicted(beliefs: Beliefs, today: Sequence[float], place: int, move: api.Move) -> api.Move:
+def predicted(beliefs: Posterior, today: Sequence[float], place: int, move: api.Move) -> api.Move:
     """A move that a person chose, with what it is expected to do on its own and what its steps will cost."""
     effects = beliefs.effects(place, [move.low, move.to, move.high], beliefs.situation.point(today))
     moved = move.to != move.from_
@@ -50,7 +50,7 @@ def predicted(beliefs: Beliefs, today: Sequence[float], place: int, move: api.Mo
     )
 
 
-def _unchecked(situation: Situation, moves: Sequence[api.Move]) -> Iterator[str]:
+def _unchecked(situation: PolicyInput, moves: Sequence[api.Move]) -> Iterator[str]:
     """The policies hold a station that has readings but none of a guardrail, so only a person's move gets here."""
     for place, move in enumerate(moves):
         if move.to != move.from_ and situation.measured(place) and (metric := unread_guardrail(situation, place)):
@@ -65,13 +65,13 @@ def _breach(total: api.GuardrailTotal, noise_only: bool) -> str:
     )
 
 
-def _known(situation: Situation, values: Sequence[float], metric: int = 0) -> bool:
+def _known(situation: PolicyInput, values: Sequence[float], metric: int = 0) -> bool:
     """Whether anything can be said of a metric's change from the starting values to these."""
     at_start = [one.start for one in situation.stations] == list(values)
     return at_start or any(situation.measured(place, metric) for place in range(len(values)))
 
 
-def _described(beliefs: Beliefs, total: GuardrailTotal, values: Sequence[float]) -> api.GuardrailTotal:
+def _described(beliefs: Posterior, total: GuardrailCheck, values: Sequence[float]) -> api.GuardrailTotal:
     guardrail, situation = total.guardrail, beliefs.situation
     known = _known(situation, values, guardrail.metric)
     return api.GuardrailTotal(

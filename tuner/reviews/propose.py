@@ -10,20 +10,21 @@ import numpy as np
 from tuner.clock import DAY
 from tuner.errors import Conflict
 from tuner.evidence.estimates import estimates
-from tuner.evidence.metric_beliefs import curve_of
-from tuner.evidence.settling import trends
-from tuner.evidence.situation import situation_of
+from tuner.evidence.models import EstimateRow
+from tuner.evidence.novelty import trends
+from tuner.evidence.policy_input import situation_of
+from tuner.evidence.posterior import curve_of
 from tuner.longrun.weights import learn_weights
+from tuner.programs.models import Parameter
 from tuner.programs.parameters import without_harm
-from tuner.programs.records import SERVICE, Edit, Overtaken, editing, load, once_settled
+from tuner.programs.records import SERVICE, Edit, StaleWrite, editing, load, once_settled
 from tuner.programs.state import Program, typed
+from tuner.reviews import models as api
 from tuner.reviews.outlook import outlook_of, predicted, served_today
 from tuner.reviews.records import GROUNDS, as_review, without_grounds
 from tuner.reviews.reweighting import unopposed
 from tuner.reviews.validity import data_blockers, measured_days
-from tuner.schemas import reviews as api
-from tuner.schemas.evidence import EstimateRow
-from tuner.schemas.programs import OBJECTIVE, Parameter
+from tuner.schemas import OBJECTIVE
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 
@@ -78,7 +79,7 @@ def open_unless_changed(
         grounds={move.parameter: move.model_dump(mode="json", include=GROUNDS) for move in outlook.moves},
         data_blockers=blockers,
     )
-    with suppress(Overtaken), editing(home, program.name, actor, expecting=program) as edit:
+    with suppress(StaleWrite), editing(home, program.name, actor, expecting=program) as edit:
         return _store(edit, row, outdated)
     return None
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from analysis import policy
 from tuner.clock import DAY
-from tuner.evidence.history import Measured, measured_in, piece_of
-from tuner.evidence.situation import situation_of
+from tuner.evidence.history import PeriodResult, measured_in, piece_of
+from tuner.evidence.policy_input import situation_of
 from tuner.measure.reduced import lacking
 from tuner.measure.results import Track
 from tuner.programs import pulls
-from tuner.programs.records import SERVICE, Overtaken, editing, load
+from tuner.programs.models import Pull
+from tuner.programs.records import SERVICE, StaleWrite, editing, load
 from tuner.programs.state import Program
-from tuner.schemas.programs import Pull
 from tuner.store.home import Home
 
 
@@ -32,12 +32,12 @@ def pull_in_harmful(home: Home, name: str) -> None:
         return
     version = (program.version, program.today)
     if due := home.remember(("pulls", program.id), version, lambda: list(_due(home, program, measured))):
-        with suppress(Overtaken), editing(home, name, SERVICE, expecting=program) as edit:
+        with suppress(StaleWrite), editing(home, name, SERVICE, expecting=program) as edit:
             for pull in due:
                 pulls.schedule(edit, pull)
 
 
-def evidence_so_far(home: Home, program: Program, measured: Measured) -> policy.Evidence:
+def evidence_so_far(home: Home, program: Program, measured: PeriodResult) -> policy.PeriodReadings:
     """What each station will serve tomorrow, with its burn-in readings if they are of exactly those values."""
     tomorrow = {post.parameter: post.on(program.today + DAY) for post in measured.period.posts}
     usable = {
@@ -57,10 +57,10 @@ def evidence_so_far(home: Home, program: Program, measured: Measured) -> policy.
     values = [tomorrow[one.name].served if one.name in tomorrow else (one.start,) * 3 for one in program.parameters]
     days = int(measured.window.days.max())
     age = (program.today - date.fromordinal(measured.window.last_day)).days + days / 2
-    return policy.Evidence(np.array(values, float), effect, covariance, days, age, day_before=day_before)
+    return policy.PeriodReadings(np.array(values, float), effect, covariance, days, age, day_before=day_before)
 
 
-def _due(home: Home, program: Program, measured: Measured) -> Iterator[Pull]:
+def _due(home: Home, program: Program, measured: PeriodResult) -> Iterator[Pull]:
     """A side moves only on a reading of its own, and only towards `current`."""
     so_far, since = evidence_so_far(home, program, measured), program.today + DAY
     read = np.isfinite(so_far.effect[:, 0])

@@ -9,8 +9,8 @@ from sqlmodel.sql.expression import SelectOfScalar
 from tuner.errors import NotFound
 from tuner.programs.records import load_within
 from tuner.programs.state import Program
+from tuner.reviews.models import Outlook, Review, Reviews
 from tuner.reviews.validity import rechecked, why_outdated
-from tuner.schemas.reviews import Outlook, Review, Reviews
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 

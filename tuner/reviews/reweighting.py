@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from analysis import policy
 from analysis.policy.proposal import Proposal
-from tuner.evidence.situation import situation_of
+from tuner.evidence.policy_input import situation_of
+from tuner.longrun.models import Reweighting
 from tuner.longrun.weights import reweighted
 from tuner.programs.state import Program
-from tuner.schemas.longrun import Reweighting
 from tuner.store.home import Home
 
 
 def unopposed(
-    home: Home, program: Program, situation: policy.Situation, weights: Reweighting | None
+    home: Home, program: Program, situation: policy.PolicyInput, weights: Reweighting | None
 ) -> tuple[Proposal, dict[int, str]]:
     """The policy's proposal under today's weights, and by place the reason for each move that the new ones stopped."""
     propose = policy.POLICIES[program.settings.policy]
@@ -21,7 +21,7 @@ def unopposed(
         return proposal, held
     # Results are remembered by version, so the imagined program takes one that no real program has.
     imagined = replace(program, settings=reweighted(program.settings, weights), version=-1 - program.version)
-    beliefs = policy.Beliefs(situation_of(home, imagined))
+    beliefs = policy.Posterior(situation_of(home, imagined))
     today = [one.value for one in program.parameters]
     while True:  # holding one station can change the others' moves
         opposed = {

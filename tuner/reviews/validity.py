@@ -2,12 +2,12 @@
 
 from datetime import date
 
-from tuner.evidence.alerts import alerts
+from tuner.alerts.checks import alerts
 from tuner.evidence.history import history, measured_in
-from tuner.evidence.situation import beliefs_of
+from tuner.evidence.policy_input import beliefs_of
 from tuner.programs.state import Program
+from tuner.reviews import models as api
 from tuner.reviews.outlook import outlook_of
-from tuner.schemas import reviews as api
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 

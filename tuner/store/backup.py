@@ -33,7 +33,7 @@ MOST_NAMED = 20
 BATCH_BYTES = 2**22
 
 
-class Manifest(BaseModel):
+class BackupManifest(BaseModel):
     layout: int
     format: str
     """The tables' migration."""
@@ -46,7 +46,7 @@ class _Damaged(Conflict):
     """A listed file is gone, or no longer holds its rows."""
 
 
-def back_up(settings: Settings, target: Path) -> Manifest:
+def back_up(settings: Settings, target: Path) -> BackupManifest:
     """The target appears whole or not at all, readable by its owner alone. Writers do not wait for it."""
     require_home(settings)
     if target.exists():
@@ -65,7 +65,7 @@ def back_up(settings: Settings, target: Path) -> Manifest:
     return manifest
 
 
-def restore(settings: Settings, source: Path) -> Manifest:
+def restore(settings: Settings, source: Path) -> BackupManifest:
     """Into an empty folder and database, which are left empty if it fails."""
     if not source.is_file():
         raise NotFound(f"There is no file {source}. Give the one that `tuner backup` wrote.")
@@ -94,7 +94,7 @@ def restore(settings: Settings, source: Path) -> Manifest:
     return manifest
 
 
-def _save_retrying(settings: Settings, draft: Path) -> Manifest:
+def _save_retrying(settings: Settings, draft: Path) -> BackupManifest:
     """Replaced files stay for hours, but an erasure deletes them at once, and then a newer snapshot is needed."""
     for _ in range(ATTEMPTS - 1):
         with suppress(_Damaged, FileNotFoundError):
@@ -102,7 +102,7 @@ def _save_retrying(settings: Settings, draft: Path) -> Manifest:
     return _save(settings, draft)
 
 
-def _save(settings: Settings, draft: Path) -> Manifest:
+def _save(settings: Settings, draft: Path) -> BackupManifest:
     files = Files(settings.home)
     with ZipFile(draft, "w", ZIP_DEFLATED) as archive:
         with closing(database_of(settings)) as database, database.read() as session:
@@ -122,7 +122,7 @@ def _save(settings: Settings, draft: Path) -> Manifest:
         listed = sorted({name for one in parts for name in one.files})
         for path in files.paths(listed):
             archive.write(path, f"data/{path.name}", ZIP_STORED)
-        manifest = Manifest(layout=LAYOUT, format=format, taken_at=taken_at, rows=rows, files=listed)
+        manifest = BackupManifest(layout=LAYOUT, format=format, taken_at=taken_at, rows=rows, files=listed)
         archive.writestr(ZipInfo(MANIFEST), manifest.model_dump_json(), ZIP_DEFLATED)
     return manifest
 
@@ -180,13 +180,13 @@ def _typed(table: Table, column: str, value: Any) -> Any:
     return date.fromisoformat(value) if value is not None and isinstance(kind, Date) else value
 
 
-def _manifest_of(archive: ZipFile, source: Path) -> Manifest:
+def _manifest_of(archive: ZipFile, source: Path) -> BackupManifest:
     """Every member's checksum is checked here, before anything is written."""
     with _reading(source, OSError, RuntimeError):  # from a damaged offset or flag
         written = json.loads(archive.read(MANIFEST))
         if written["layout"] > LAYOUT:
             raise Conflict(f"{source} is from a newer version of weather-stations. Upgrade to restore it.")
-        manifest = Manifest.model_validate(written)
+        manifest = BackupManifest.model_validate(written)
         require_known(manifest.format, str(source))
         if damaged := archive.testzip():
             raise BadZipFile(f"{damaged} fails its checksum")

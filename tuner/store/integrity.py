@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from allocation import bulk
-from tuner.compute.piles import fingerprint_of, sum_of
+from tuner.compute.row_summary import fingerprint_of, sum_of
 from tuner.compute.rows import KEY, UnreadableFile, ids_of, read_rows, reading
 
 PARQUET_END = b"PAR1"

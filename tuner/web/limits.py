@@ -7,8 +7,8 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tuner.access.tokens import digest
 from tuner.errors import TooManyAttempts
-from tuner.programs.tokens import digest
 from tuner.web.problems import as_response
 
 MOST_BYTES = 2**20  # of JSON or a form. A route that takes files sets `request.state.body_limit` before reading.

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -10,11 +11,13 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tuner.errors import InvalidInput, TunerError, explain
-from tuner.schemas.base import Problem
+from tuner.schemas import Problem
 from tuner.store import drafts
 from tuner.store.faults import DATABASE_FAULTS, as_unavailable
 
 MEDIA_TYPE = "application/problem+json"
+_DOCUMENT = {"description": "A problem document", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+DOCUMENTED: dict[int | str, dict[str, Any]] = {"4XX": _DOCUMENT, "5XX": _DOCUMENT}
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "60"}, 503: {"Retry-After": "5"}}
 log = logging.getLogger(__name__)
 
@@ -22,10 +25,10 @@ log = logging.getLogger(__name__)
 def install(app: FastAPI) -> None:
     for kind in (TunerError, RequestValidationError, HTTPException, *DATABASE_FAULTS, OSError, Exception):
         app.add_exception_handler(kind, _respond)
-    app.add_middleware(Tidy)
+    app.add_middleware(DiscardDrafts)
 
 
-class Tidy:
+class DiscardDrafts:
     """A request that fails takes its files with it, before it is answered."""
 
     def __init__(self, app: ASGIApp) -> None:

@@ -1,9 +1,13 @@
 """Tables as responses. Long ones skip the row-by-row models."""
 
+from typing import Annotated
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from fastapi import Response
+from fastapi import Query, Response
+
+from tuner.web.calls import LARGEST_ID
 
 FORMULA_START = r"^([=+\-@\t\r])"
 
@@ -18,3 +22,8 @@ def csv_response(table: pa.Table, name: str) -> Response:
     pyarrow.csv.write_csv(pa.table(columns, table.column_names), sink, pyarrow.csv.WriteOptions(quoting_header="none"))
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
     return Response(sink.getvalue().to_pybytes(), headers=headers, media_type="text/csv")
+
+
+PAGE = 10_000
+Period = Annotated[int | None, Query(ge=1, le=LARGEST_ID)]
+Offset = Annotated[int, Query(ge=0, le=LARGEST_ID)]

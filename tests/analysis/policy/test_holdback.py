@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from analysis.contrasts import Estimates
-from analysis.policy import Beliefs, Holdback
+from analysis.estimation.contrasts import Estimates
+from analysis.policy import HoldbackContrast, Posterior
 from analysis.space import Served
 from tests.analysis.policy.test_policies import currents, either, period, program, with_station
 
@@ -14,7 +14,7 @@ from tests.analysis.policy.test_policies import currents, either, period, progra
 def moved(reading, se):
     """The stations say that moving from 0.5 to 0.7 gained 2%."""
     later = period([[-0.002, 0.002]], values=Served(0.68, 0.7, 0.72))
-    holdback = Holdback(np.array([0.5]), later.values, Estimates(np.array([reading]), np.array([se])))
+    holdback = HoldbackContrast(np.array([0.5]), later.values, Estimates(np.array([reading]), np.array([se])))
     return program(period([[-0.02, 0.02]], age=42.0), replace(later, holdback=holdback))
 
 
@@ -24,13 +24,13 @@ def test_a_large_return_is_a_plain_fraction_of_the_starting_level(sign):
     levels = sign * np.array([1, 1, 1]) + [-0.2, 0, 0.32]
     first = period([(levels[::2] - levels[1]) / abs(levels.mean())], age=42.0)
     served = period([[0, 0]], values=Served(0.7, 0.7, 0.7))
-    found = Beliefs(replace(program(first, served), compounding=(sign,))).change([0.5], [0.7])
+    found = Posterior(replace(program(first, served), compounding=(sign,))).change([0.5], [0.7])
     assert found.mean == pytest.approx(0.32, abs=0.012)
 
 
 @pytest.mark.parametrize(("reading", "se", "right"), [(0.005, 0.0005, 0.005), (0.04, 0.0005, 0.04), (0, 0.1, 0.02)])
 def test_a_precise_holdback_overrules_the_stations_and_a_noisy_one_does_not(reading, se, right):
-    assert Beliefs(moved(reading, se)).change([0.5], [0.7]).mean == pytest.approx(right, abs=0.002)
+    assert Posterior(moved(reading, se)).change([0.5], [0.7]).mean == pytest.approx(right, abs=0.002)
 
 
 @either
@@ -45,4 +45,4 @@ def test_values_that_the_holdback_shows_to_be_worse_are_given_up_and_not_propose
 
 
 def test_a_noisy_holdback_below_zero_sends_nobody_back():
-    assert Beliefs(moved(-0.03, 0.018)).worse_than_start([0.7]) is None
+    assert Posterior(moved(-0.03, 0.018)).worse_than_start([0.7]) is None

@@ -5,15 +5,15 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from analysis.contrasts import Estimates
+from analysis.estimation.contrasts import Estimates
 from analysis.policy import (
     POLICIES,
-    Beliefs,
-    Evidence,
     Guardrail,
     Pairs,
-    Situation,
-    Station,
+    PeriodReadings,
+    PolicyInput,
+    Posterior,
+    StationState,
     check_guardrails,
     first_steps,
     resize,
@@ -26,28 +26,28 @@ either = pytest.mark.parametrize("policy", POLICIES.values(), ids=POLICIES)
 adaptive, simple = POLICIES["adaptive"], POLICIES["simple"]
 
 
-def period(effects, se=0.001, values=MIDDLE, age=12.0, days=23) -> Evidence:
+def period(effects, se=0.001, values=MIDDLE, age=12.0, days=23) -> PeriodReadings:
     """`effects` is [P, 2] for the objective alone, or [P, M, 2]."""
     effect = np.array(effects, float).reshape(len(effects), -1, 2)
     values = np.broadcast_to(np.array(values, float), (len(effect), 3))
     effect = np.where((values[:, ::2] == values[:, [1]])[:, None], np.nan, effect)
     covariance = np.square(se).reshape(-1, 1, 1) * np.array([[1, 0.5], [0.5, 1]])
-    return Evidence(values, effect, np.broadcast_to(covariance, (*effect.shape, 2)), days, age)
+    return PeriodReadings(values, effect, np.broadcast_to(covariance, (*effect.shape, 2)), days, age)
 
 
-def program(*history: Evidence, space=UNIT, guardrails=()) -> Situation:
+def program(*history: PeriodReadings, space=UNIT, guardrails=()) -> PolicyInput:
     stations = tuple(
-        Station(f"p{i}", space, history[0].values[i, 1], Served(*served))
+        StationState(f"p{i}", space, history[0].values[i, 1], Served(*served))
         for i, served in enumerate(history[-1].values.tolist())
     )
-    return Situation(stations, ("objective", "latency")[: history[0].effect.shape[1]], history, guardrails)
+    return PolicyInput(stations, ("objective", "latency")[: history[0].effect.shape[1]], history, guardrails)
 
 
 def all_pairs(effects, se, count) -> Pairs:
     return Pairs(Estimates(np.array(effects), np.full_like(effects, se)), np.arange(count), count)
 
 
-def with_station(situation: Situation, **changes) -> Situation:
+def with_station(situation: PolicyInput, **changes) -> PolicyInput:
     return replace(situation, stations=(replace(situation.stations[0], **changes), *situation.stations[1:]))
 
 
@@ -143,7 +143,7 @@ def test_any_history_gives_finite_values_within_what_was_served(policy, seed):
 
 def test_a_curve_passes_through_precise_readings():
     situation = program(period([[-0.03, 0.01]], se=0.0001))
-    values, curve = Beliefs(situation).curve(0, situation.current_places)
+    values, curve = Posterior(situation).curve(0, situation.current_places)
     assert np.interp(MIDDLE, values, curve.mean) == pytest.approx([-0.03, 0, 0.01], abs=0.001)
     tried, untried = np.interp([0.7, 1.0], values, curve.upper - curve.lower)
     assert untried > 5 * tried
@@ -310,10 +310,10 @@ def test_an_integer_stops_serving_neighbours_that_are_known_to_be_worse():
 def test_age_widens_a_return_without_shrinking_it_and_it_follows_a_reversal():
     """A move of +0.2 was measured at +2% a year ago. Narrow steps since then say nothing, or show a reversal."""
     first, narrow, wide = period([[-0.02, 0.02]], age=372.0), Served(0.69, 0.7, 0.71), Served(0.5, 0.7, 0.9)
-    quiet = Beliefs(program(first, period([[-0.001, 0.001]], values=narrow))).change([0.5], [0.7])
+    quiet = Posterior(program(first, period([[-0.001, 0.001]], values=narrow))).change([0.5], [0.7])
     assert quiet.mean == pytest.approx(0.02, abs=0.002)
-    assert quiet.sd > Beliefs(program(replace(first, age=12.0))).change([0.5], [0.7]).sd
-    turned = Beliefs(program(first, period([[0.02, -0.03]], values=wide)))
+    assert quiet.sd > Posterior(program(replace(first, age=12.0))).change([0.5], [0.7]).sd
+    turned = Posterior(program(first, period([[0.02, -0.03]], values=wide)))
     assert turned.change([0.5], [0.7]).upper < 0
 
 
@@ -328,7 +328,7 @@ def test_a_sliding_peak_is_found_where_it_is_today(speed):
 
 def test_a_guardrail_binds_on_a_widened_interval():
     situation = program(period([[[-0.02, 0.02], [-0.01, 0.01]]]), guardrails=(Guardrail(1, +1, 0.05),))
-    beliefs = Beliefs(situation)
+    beliefs = Posterior(situation)
     (total,) = check_guardrails(beliefs, [0.7])
     band = beliefs.effects(0, [0.7], situation.current_places, 1)
     assert total.total.mean == pytest.approx(0.01, abs=0.001)

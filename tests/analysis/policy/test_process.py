@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from analysis.contrasts import Estimates
-from analysis.policy import Evidence, Pairs, Situation, Station
+from analysis.estimation.contrasts import Estimates
+from analysis.policy import Pairs, PeriodReadings, PolicyInput, StationState
 from analysis.policy.constants import DEFAULTS
 from analysis.policy.kernel import features, variances
 from analysis.policy.response import Response
@@ -31,7 +31,7 @@ def test_the_posterior_matches_a_brute_force_gaussian_process():
     cells = [served[np.arange(3), CELLS] for served in SERVED]
     readings = [CONTRASTS @ truth(one) + rng.normal(0, SE, 9) for one in cells]
     history = tuple(
-        Evidence(
+        PeriodReadings(
             served,
             read[:6].reshape(3, 1, 2),
             np.broadcast_to(between, (3, 1, 2, 2)),
@@ -41,8 +41,8 @@ def test_the_posterior_matches_a_brute_force_gaussian_process():
         )
         for served, read in zip(SERVED, readings, strict=True)
     )
-    stations = tuple(Station(f"p{i}", Space(0, 1), START[i], Served(*SERVED[-1, i])) for i in range(3))
-    response = Response(Situation(stations, ("objective",), history, compounding=(1e-9,), constants=CONSTANTS))
+    stations = tuple(StationState(f"p{i}", Space(0, 1), START[i], Served(*SERVED[-1, i])) for i in range(3))
+    response = Response(PolicyInput(stations, ("objective",), history, compounding=(1e-9,), constants=CONSTANTS))
     response.inert[:] = 0
     asked = rng.random((5, 3))
 

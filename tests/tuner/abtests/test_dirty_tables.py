@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from tests.tuner.test_abtests import run
+from tests.tuner.abtests.test_abtests import run
 
 MEANS = "test,arm,control,units,mean,sd"
 EFFECTS = "test,arm,metric,effect,se"

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from tuner.abtests.commands import commands
 from tuner.abtests.returns import fit, report
 from tuner.abtests.table import read_tests
 from tuner.abtests.winners import launches
-from tuner.cli.table_returns import commands
 from tuner.errors import InvalidInput
 from tuner.tabular import Format
 

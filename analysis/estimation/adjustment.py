@@ -1,0 +1,119 @@
+"""Moments to Readings: the delta method for ratios, and regression adjustment (CUPED).
+
+The D = 2K + 1 columns are a unit's K totals over the window, the same K from before the salt, and a 1 if
+the unit has no history. To first order every metric is a weighted sum of them, its *loading* [M, D].
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis.arrays import Floats, divide
+from analysis.estimation.moments import Means, Moments
+from analysis.estimation.readings import Readings, correlation_of
+
+FEWEST_UNITS_TO_ADJUST = 50  # with fewer, two fitted slopes remove noise that the error should show
+ROUNDING = 1e-12  # a variance this small beside its terms is floating-point residue
+
+
+class Formula(NamedTuple):
+    """A metric as indices into the K totals."""
+
+    numerator: int
+    denominator: int | None = None
+
+
+def read_buckets(moments: Moments, formulas: Sequence[Formula]) -> Readings:
+    """From [..., 3] Moments. A bucket's mean is y − θ·(x − x̄), with θ and x̄ from all three buckets."""
+    everyone = moments.pooled()
+    base, base_se = plain_means(everyone, formulas)
+    correction = corrections(everyone, formulas)[..., None, :, :]
+    raw, loading = linearise(moments, formulas)
+    imbalance = moments.mean - everyone.mean[..., None, :]
+    covariance = covariance_of(loading - correction, moments)
+    return Readings(
+        units=np.repeat(moments.count[..., None], len(formulas), axis=-1),
+        raw=raw,
+        mean=raw - (correction @ imbalance[..., None])[..., 0],
+        variance=divide(np.diagonal(covariance, axis1=-2, axis2=-1), moments.count[..., None]),
+        base=base,
+        base_se=base_se,
+        correlation=correlation_of(covariance),
+    )
+
+
+def plain_means(moments: Moments, formulas: Sequence[Formula]) -> tuple[Floats, Floats]:
+    """Each metric's unadjusted value and its standard error, both [..., M]."""
+    value, loading = linearise(moments, formulas)
+    variance = np.diagonal(covariance_of(loading, moments), axis1=-2, axis2=-1)
+    return value, np.sqrt(divide(variance, moments.count[..., None]))
+
+
+def effective_denominators(moments: Moments, formulas: Sequence[Formula]) -> Floats:
+    """[..., M]: how many units a ratio rests on, by Kish's (Σz)² / Σz². Infinite for a metric that is no ratio."""
+    squared = moments.count[..., None] * moments.mean**2
+    counts = moments.count[..., None] * divide(squared, squared + np.einsum("...ii->...i", moments.cross), 0.0)
+    return np.stack([np.full(moments.count.shape, np.inf) if z is None else counts[..., z] for _, z in formulas], -1)
+
+
+def values_of(groups: Means | Moments, formulas: Sequence[Formula], shift: int = 0) -> Floats:
+    """[..., M]: each metric's mean, or its ratio of means. NaN in an empty group."""
+    mean, filled = groups.mean[..., shift:], groups.count > 0
+    return np.stack([divide(mean[..., y], filled if z is None else mean[..., z]) for y, z in formulas], axis=-1)
+
+
+def linearise(moments: Moments, formulas: Sequence[Formula], shift: int = 0) -> tuple[Floats, Floats]:
+    """Each metric's value [..., M] and loading [..., M, D]: a ratio r = y/z has loading (1, −r)/z̄."""
+    mean = moments.mean
+    value = values_of(moments, formulas, shift)
+    loading = np.zeros((*value.shape, mean.shape[-1]))
+    for metric, (top, bottom) in enumerate(formulas):
+        scale = (moments.count > 0) * 1.0 if bottom is None else mean[..., bottom + shift]
+        loading[..., metric, top + shift] = divide(1.0, scale, otherwise=0.0)
+        if bottom is not None:
+            loading[..., metric, bottom + shift] -= divide(mean[..., top + shift], scale**2, otherwise=0.0)
+    return value, loading
+
+
+def corrections(everyone: Moments, formulas: Sequence[Formula]) -> Floats:
+    """The loading of θ·x: each metric regressed on its own past and on having no history."""
+    covariance = everyone.covariance
+
+    def between(left: Floats, right: Floats) -> Floats:
+        return np.asarray(((left @ covariance) * right).sum(axis=-1, keepdims=True))
+
+    _, outcome = linearise(everyone, formulas)
+    _, past = linearise(everyone, formulas, shift=everyone.mean.shape[-1] // 2)
+    newcomer = np.zeros_like(outcome)
+    newcomer[..., -1] = 1.0
+    # Making the two covariates orthogonal turns the regression into two simple ones.
+    own = past - newcomer * divide(between(past, newcomer), between(newcomer, newcomer), otherwise=0.0)
+    own = own * (between(own, own) > _residue(past, everyone)[..., None])
+    fitted = sum(x * divide(between(outcome, x), between(x, x), otherwise=0.0) for x in (newcomer, own))
+    return np.asarray(fitted * (everyone.count >= FEWEST_UNITS_TO_ADJUST)[..., None, None])
+
+
+def carried_over(with_recent: Moments, formulas: Sequence[Formula]) -> Floats:
+    """[M]: the correlation between a unit's adjusted metric now and earlier, from K earlier totals and the usual D."""
+    totals = with_recent.mean.shape[-1] // 3
+    past = list(range(2 * totals, 3 * totals + 1))
+    loadings = np.zeros((len(formulas), 2, 3 * totals + 1))
+    for when, columns in enumerate([[*range(totals), *past], [*range(totals, 2 * totals), *past]]):
+        one = Moments(with_recent.count, with_recent.mean[columns], with_recent.cross[np.ix_(columns, columns)])
+        loadings[:, when, columns] = linearise(one, formulas)[1] - corrections(one, formulas)
+    covariance = covariance_of(loadings, with_recent)
+    return divide(covariance[:, 0, 1], np.sqrt(covariance[:, 0, 0] * covariance[:, 1, 1]))
+
+
+def covariance_of(loading: Floats, moments: Moments) -> Floats:
+    """[..., M, M] between the metrics of one unit. A metric that does not vary gets exact zeros."""
+    covariance = loading @ moments.covariance @ loading.swapaxes(-1, -2)
+    varies = np.diagonal(covariance, axis1=-2, axis2=-1) > _residue(loading, moments)
+    return np.asarray(covariance * (varies[..., :, None] & varies[..., None, :]))
+
+
+def _residue(loading: Floats, moments: Moments) -> Floats:
+    variance = np.abs(np.diagonal(moments.covariance, axis1=-2, axis2=-1))
+    size = np.sqrt(ROUNDING * variance) + 1e-14 * np.abs(moments.mean)
+    return np.asarray((np.abs(loading) @ size[..., None])[..., 0] ** 2)

@@ -1,0 +1,140 @@
+"""What the history says about every metric, in the terms that are reported: plain fractions, with intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from analysis.arrays import Z95, Floats, divide
+from analysis.estimation.contrasts import Estimates
+from analysis.policy.holdback import corrected
+from analysis.policy.inputs import MONTH, HoldbackContrast, PolicyInput
+from analysis.policy.process import Prediction
+from analysis.policy.response import Response
+
+Values = Sequence[float]
+"""One for each station."""
+Held = dict[int, HoldbackContrast]
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Relative changes at several values of one parameter, with a 95% band."""
+
+    mean: Floats
+    lower: Floats
+    upper: Floats
+    chance: Floats
+    """Of a rise. Exactly no effect is not one."""
+
+
+@dataclass(frozen=True)
+class RelativeChange:
+    """A relative change in one metric, with a 95% interval."""
+
+    mean: float
+    sd: float
+    lower: float
+    upper: float
+
+
+class Posterior:
+    """The posterior. A metric is fitted when it is first asked for."""
+
+    def __init__(self, situation: PolicyInput) -> None:
+        self.situation = situation
+        self._responses: dict[int, Response] = {}
+
+    def response(self, metric: int = 0) -> Response:
+        if metric not in self._responses:
+            self._responses[metric] = Response(self.situation, metric, self._slopes() if metric else None)
+        return self._responses[metric]
+
+    def _slopes(self) -> Floats:
+        """[P, 2]: the objective's slope at the start, and its direction, which counts for as much as it is sure."""
+        start, objective = self.situation.start_places, self.response()
+        rises = [objective.slice(i, (at + np.array([-0.1, 0.1])).clip(0, 1), start) for i, at in enumerate(start)]
+        rise = np.array([np.diff(one.mean)[0] for one in rises])
+        sd = np.sqrt(np.maximum([np.diff(np.diff(one.covariance), axis=0).item() for one in rises], 0.0))
+        return np.column_stack([divide(rise, np.abs(rise).max(), 0.0), 2 * ndtr(divide(rise, sd, 0.0)) - 1])
+
+    def modelled(self, after: Floats, before: Floats, ages: Floats, metric: int = 0) -> Prediction:
+        """On the log scale, from serving each of `before` [n, P, 3] to each of `after`, as it was `ages` days ago."""
+        places = self.situation.places(np.concatenate([after, before]))
+        return self.response(metric).changes(places, np.tile(ages, 2), *np.arange(len(places)).reshape(2, -1))
+
+    def changes(self, before: Sequence[Values], after: Sequence[Values], metric: int = 0) -> list[RelativeChange]:
+        """From each of `before` to each of `after`, if everybody gets them, corrected by the holdback."""
+        situation, (new, old) = self.situation, np.array([after, before], float)[..., None].repeat(3, axis=3)
+        held, today = situation.held_back(metric), np.zeros(len(new))
+        to, since, ages = map(np.concatenate, zip((new, old, today), self._rows(held), strict=True))
+        model = self.modelled(to, since, ages, metric)
+        mean = model.mean + np.append(today, self.response(metric).jensen_gap[list(held)])
+        mean -= 0 if metric else self._overclaimed(model.mean, to, since)
+        return self._corrected(replace(model, mean=mean), ages, held, metric)
+
+    def change(self, before: Values, after: Values, metric: int = 0) -> RelativeChange:
+        return self.changes([before], [after], metric)[0]
+
+    def expected_readings(self, metric: int = 0) -> list[RelativeChange]:
+        """What the stations alone say that the holdback should have read, for each of `PolicyInput.held_back`."""
+        if not (held := self.situation.held_back(metric)):
+            return []
+        others, starts, ages = self._rows(held)
+        model, gap = self.modelled(others, starts, ages, metric), self.response(metric).jensen_gap[list(held)]
+        return self._corrected(replace(model, mean=model.mean + gap), ages, {}, metric)
+
+    def _overclaimed(self, claims: Floats, after: Floats, before: Floats) -> Floats:
+        """[n]: what is taken off each claim for the objective, as the gains of several moves seldom add up in full.
+
+        It grows with how evenly the stations share the change, and with the claim's error before any drift.
+        """
+        situation, response, constants = self.situation, self.response(), self.situation.constants
+        distances = np.abs(situation.places(after) - situation.places(before)).mean(axis=2)
+        parts = response.size * (1 - response.inert) * distances
+        shared = 1 - divide((parts**2).sum(axis=1), parts.sum(axis=1) ** 2, 1.0)
+        sd = self.modelled(after, before, np.full(len(after), situation.months * MONTH)).sd
+        unsure = divide(sd**2, sd**2 + (constants.knee * claims) ** 2, 0.0)
+        return np.asarray(constants.discount * shared * unsure * claims.clip(0))
+
+    def _rows(self, held: Held) -> tuple[Floats, Floats, Floats]:
+        """What everyone else got, what the holdback got, and when."""
+        shape = len(held), len(self.situation.stations), 3
+        starts = np.reshape([one.values.repeat(3) for one in held.values()], shape)
+        ages = np.array([self.situation.history[at].age for at in held])
+        return np.reshape([one.others for one in held.values()], shape), starts, ages
+
+    def _corrected(self, model: Prediction, ages: Floats, held: Held, metric: int) -> list[RelativeChange]:
+        situation = self.situation
+        read = [(one.effect.estimate[metric], one.effect.se[metric]) for one in held.values()]
+        estimate, se = np.reshape(read, (-1, 2)).T
+        months = situation.months - ages / MONTH
+        found = corrected(model, months, Estimates(situation.to_log(estimate, metric), se), situation.constants)
+        return [self.plain(mean, sd, metric) for mean, sd in zip(found.estimate, found.se, strict=True)]
+
+    def worse_than_start(self, values: Values) -> RelativeChange | None:
+        """What these values lose, if the holdback points to a loss and the corrected interval leaves out zero."""
+        if not any(one.effect.estimate[0] < -1.5 * one.effect.se[0] for one in self.situation.held_back().values()):
+            return None
+        found = self.change([one.start for one in self.situation.stations], values)
+        return found if found.upper < 0 else None
+
+    def effects(self, station: int, values: Floats | Values, base: Floats, metric: int = 0) -> Effects:
+        """Of moving one station to each of these values, when all stand at the places `base` [P]."""
+        situation, response = self.situation, self.response(metric)
+        found = response.slice(station, situation.domains[station].position(values), base)
+        active = 1 - response.inert[station]
+        mean, lower, upper = situation.from_log(active * found.mean + Z95 * np.outer([0, -1, 1], found.sd), metric)
+        return Effects(mean, lower, upper, response.chance(station, divide(found.mean, found.sd, -np.inf)))
+
+    def curve(self, station: int, base: Floats, metric: int = 0) -> tuple[Floats, Effects]:
+        """Values over a station's whole range, and their effects."""
+        space, served = self.situation.stations[station].space, self.situation.stations[station].served
+        values = np.union1d(self.situation.domains[station].ladder(space.minimum, space.maximum, 41), served)
+        return values, self.effects(station, values, base, metric)
+
+    def plain(self, mean: float, sd: float, metric: int = 0) -> RelativeChange:
+        """From the log scale."""
+        lower, middle, upper = self.situation.from_log(mean + Z95 * sd * np.array([-1, 0, 1]), metric).tolist()
+        return RelativeChange(middle, (upper - lower) / (2 * Z95), lower, upper)

@@ -1,0 +1,1 @@
+"""Judging each noisy estimate with the help of others like it."""

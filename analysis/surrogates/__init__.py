@@ -1,0 +1,1 @@
+"""How short-term metrics convert into long-term ones."""

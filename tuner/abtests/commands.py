@@ -1,0 +1,236 @@
+"""A team's ordinary A/B tests, in a program or straight from a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from tuner.abtests import printing
+from tuner.errors import InvalidInput, explain
+from tuner.terminal import output
+from tuner.terminal.options import Json, Program, Yes, connect, group
+
+commands = typer.Typer()
+tests = group(commands, "tests", "Import a team's A/B tests, judge them and replay launch rules.")
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="One row per arm: CSV, Parquet or JSON Lines.")]
+Test = Annotated[str, typer.Argument(metavar="TEST", help="The test's name.")]
+OneTest = Annotated[str | None, typer.Option(metavar="NAME", help="Only this test.")]
+Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Only this metric.")]
+By = Annotated[Literal["group", "program", "none"], typer.Option(help="The column that makes reference classes.")]
+Correlation = Annotated[
+    list[str] | None, typer.Option(metavar="A,B=R", help="Of two metrics' noise, or one number for all. Repeatable.")
+]
+Weight = Annotated[list[str] | None, typer.Option(metavar="METRIC=W", help="On its relative change. Repeatable.")]
+Limit = Annotated[list[str] | None, typer.Option(metavar="METRIC=F", help="A guardrail; 0.01 is 1%. Repeatable.")]
+Goal = Annotated[str | None, typer.Option(metavar="METRIC", help="For the guardrail rule. Default: the heaviest.")]
+Alpha = Annotated[float, typer.Option(help="The two-sided significance threshold.")]
+AsGiven = Annotated[bool, typer.Option("--as-given", help="Weigh the table's effects as they stand.")]
+
+
+@commands.command()
+def judge(
+    file: File,
+    test: OneTest = None,
+    metric: Metric = None,
+    by: By = "group",
+    correlation: Correlation = None,
+    json: Json = False,
+) -> None:
+    """Set each arm in a file of A/B tests beside its reference class."""
+    from tuner.abtests import judge as judging
+
+    found = judging.narrowed(judging.judge(read_table(file, "`tuner tests list`"), by, correlation or ()), test, metric)
+    return output.as_json(found) if json else printing.print_judged(found)
+
+
+@commands.command()
+def rules(
+    file: File,
+    weight: Weight = None,
+    max_drop: Limit = None,
+    max_rise: Limit = None,
+    goal: Goal = None,
+    alpha: Alpha = 0.05,
+    correlation: Correlation = None,
+    as_given: AsGiven = False,
+    json: Json = False,
+) -> None:
+    """Replay a file of A/B tests under five launch rules."""
+    from pydantic import ValidationError
+
+    from tuner.abtests.models import RuleOptions
+    from tuner.abtests.rules import replay_table
+
+    lists = {"weight": weight, "max_drop": max_drop, "max_rise": max_rise, "correlation": correlation}
+    try:
+        options = RuleOptions.model_validate(
+            {name: said or [] for name, said in lists.items()} | {"goal": goal, "alpha": alpha, "as_given": as_given}
+        )
+    except ValidationError as error:
+        raise InvalidInput(explain(error.errors())) from None
+    found = replay_table(read_table(file, "`tuner tests rules`"), options)
+    return output.as_json(found) if json else printing.print_replay(found)
+
+
+@tests.command("import")
+def import_(
+    program: Program,
+    file: File,
+    replace: Annotated[bool, typer.Option("--replace", help="Restate tests that are already held.")] = False,
+    json: Json = False,
+) -> None:
+    """Store a file of tests, all or nothing."""
+    done = connect().import_tests(program, file, mode="replace" if replace else "new")
+    return output.as_json(done) if json else output.say(done.summary)
+
+
+@tests.command("list")
+def list_(
+    program: Program,
+    test: OneTest = None,
+    metric: Metric = None,
+    by: By = "group",
+    correlation: Correlation = None,
+    json: Json = False,
+) -> None:
+    """List each arm's raw and shrunk estimates, and the notes on its test."""
+    client = connect()
+    found = client.judged_tests(program, test=test, metric=metric, by=by, correlation=correlation)
+    return output.as_json(found) if json else printing.print_judged(found, client.test_notes(program, test))
+
+
+@tests.command("returns")
+def program_returns(
+    program: Program,
+    prior: Annotated[Literal["learned", "gaussian", "student"], typer.Option(help="The effects' shape.")] = "learned",
+    metric: Metric = None,
+    json: Json = False,
+) -> None:
+    """Add up what the launched tests really gained."""
+    found = connect().test_returns(program, metric, prior)
+    return output.as_json(found) if json else print_returns(found)
+
+
+@tests.command("rules")
+def program_rules(
+    program: Program,
+    stations: Annotated[bool, typer.Option("--stations", help="Replay the stations instead of the tests.")] = False,
+    weight: Weight = None,
+    max_drop: Limit = None,
+    max_rise: Limit = None,
+    goal: Goal = None,
+    alpha: Alpha = 0.05,
+    correlation: Correlation = None,
+    as_given: AsGiven = False,
+    json: Json = False,
+) -> None:
+    """Replay a program's history under five launch rules, by default with its weights and guardrails."""
+    found = connect().launch_rules(
+        program,
+        source="stations" if stations else None,
+        weight=weight,
+        max_drop=max_drop,
+        max_rise=max_rise,
+        goal=goal,
+        alpha=alpha,
+        correlation=correlation,
+        as_given=as_given,
+    )
+    return output.as_json(found) if json else printing.print_replay(found)
+
+
+@tests.command()
+def note(
+    program: Program, test: Test, text: Annotated[str, typer.Argument(metavar="TEXT")], json: Json = False
+) -> None:
+    """Record what is particular to a test."""
+    saved = connect().note_test(program, test, text)
+    return output.as_json(saved) if json else output.say(f"Noted on {test}.")
+
+
+@tests.command()
+def delete(program: Program, test: Test, yes: Yes = False, json: Json = False) -> None:
+    """Delete a test for good."""
+    client = connect()
+    if not yes:
+        typer.confirm(f"Delete {output.printable(test)} for good? (--yes skips this question)", abort=True, err=True)
+    done = client.delete_test(program, test)
+    return output.as_json(done) if json else output.say(f"{test} is deleted. Tests held: {done.held:,}.")
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tuner.abtests.models import History, TableReturns
+
+LAUNCHES_SHOWN = 10
+
+
+@commands.command()
+def returns(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="One row per arm: CSV, Parquet or JSON Lines.")],
+    prior: Annotated[
+        Literal["learned", "gaussian", "student"], typer.Option(help="The shape of the true effects.")
+    ] = "learned",
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="Which metric, if there are several.")] = None,
+    lower_is_better: Annotated[
+        bool, typer.Option("--lower-is-better", help="Count falls as gains, in metrics that have no weight.")
+    ] = False,
+    weight: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="METRIC=W", help="The heaviest decides launches; negative if lower is better. Repeatable."
+        ),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Add up what a file of A/B tests really gained, without the winner's curse."""
+    from tuner.abtests.criteria import by_metric
+    from tuner.abtests.returns import report
+
+    table = read_table(file, "`tuner earned` or `tuner tests returns`")
+    present = table["metric"].unique().tolist()
+    found = report(table, prior, metric, by_metric(weight or (), present), present if lower_is_better else ())
+    return output.as_json(found) if json else print_returns(found)
+
+
+def read_table(file: Path, for_a_program: str) -> "pd.DataFrame":
+    """Most commands take a program's name in this place, so one is easily given here."""
+    from tuner.abtests.table import read_tests
+    from tuner.tabular import Format
+
+    if not file.suffix and not file.exists():
+        raise InvalidInput(f"There is no file {file}. If that is a program, use {for_a_program}.")
+    return read_tests(file, Format.of_path(file))
+
+
+def print_returns(found: "TableReturns") -> None:
+    rows = [_history_row(one.program or "(none)", one) for one in found.programs if len(found.programs) > 1]
+    headers = [found.metric, ">Tests", ">Launches", ">Naive", ">Corrected", ">95% interval", "Trend"]
+    output.table(headers, [*rows, _history_row("Total", found)])
+    if found.launches and found.interval[0] <= 0 <= found.interval[1]:
+        output.say("No detectable return: the interval includes zero.")
+    if launched := sorted((arm for arm in found.arms if arm.launched), key=lambda arm: -abs(arm.estimate)):
+        output.say()
+        output.table(
+            ["Largest launches", "Arm", ">Measured", ">Corrected", ">95% interval"],
+            (
+                [
+                    arm.test,
+                    arm.arm,
+                    output.rounded(arm.effect),
+                    output.rounded(arm.estimate),
+                    output.between(arm.interval),
+                ]
+                for arm in launched[:LAUNCHES_SHOWN]
+            ),
+        )
+    output.say()
+    for note in (f"In the metric's own units, under the {found.prior} prior.", *found.notes):
+        output.say(note, "dim")
+
+
+def _history_row(label: str, history: "History") -> list[object]:
+    gain = [output.rounded(history.naive), output.rounded(history.estimate), output.between(history.interval)]
+    return [label, history.tests, history.launches, *gain, history.trend and history.trend.verdict]

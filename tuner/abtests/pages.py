@@ -1,0 +1,149 @@
+"""A team's ordinary A/B tests: the list, one test, their returns, and launch rules."""
+
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Request, Response
+
+from analysis.abtests import Prior
+from tuner.abtests import charts, judge, program_rules, returns, routes, stored
+from tuner.abtests import models as api
+from tuner.alerts.pages import Sent
+from tuner.errors import InvalidInput
+from tuner.interpretation.models import NewNote
+from tuner.web.calls import Administering, Approving, Ingesting, Reading
+from tuner.web.formats import number, percent
+from tuner.web.forms import Form, attempt, go
+from tuner.web.rendering import render
+from tuner.web.tables import Offset
+
+router = APIRouter(prefix="/programs/{program}/tests")
+
+ARMS_A_PAGE = 50
+FIGURES = {"relative": percent, "own": number}
+
+
+@router.get("")
+def listing(
+    request: Request,
+    call: Reading,
+    metric: str = "",
+    by: api.ClassBy = "group",
+    correlation: str = "",
+    offset: Offset = 0,
+) -> Response:
+    found, context = _judged(call, metric, by, correlation)
+    arms = judge.narrowed(found, None, context["metric"]).arms
+    return render(
+        request,
+        "tests.html",
+        **context,
+        arms=arms[offset : offset + ARMS_A_PAGE],
+        total=len(arms),
+        offset=offset,
+        step=ARMS_A_PAGE,
+        noted={note.subject for note in routes.list_test_notes(call).notes},
+        whole=next((arm for arm in arms if not arm.reference_group), None),
+        chart=charts.class_plot(arms, [], found.scale) if arms else None,
+    )
+
+
+@router.post("")
+def import_tests(request: Request, call: Ingesting, sent: Sent, mode: api.Mode = "new") -> Response:
+    """The page's script sends the file as the body, then loads the list, which shows the message."""
+    answer = go(request, f"/programs/{call.name}/tests", routes.import_tests(call, sent, mode).summary)
+    answer.status_code = 200
+    return answer
+
+
+@router.get("/test")
+def one_test(
+    request: Request,
+    call: Reading,
+    test: routes.TestName,
+    metric: str = "",
+    by: api.ClassBy = "group",
+    correlation: str = "",
+) -> Response:
+    found, context = _judged(call, metric, by, correlation)
+    own = judge.narrowed(found, test, None).arms
+    marked = [arm for arm in own if arm.metric == context["metric"]]
+    marked = marked or [arm for arm in own if arm.metric == own[0].metric]
+    first = marked[0]
+    members = [
+        arm for arm in found.arms if arm.metric == first.metric and first.reference_group in (None, arm.reference_group)
+    ]
+    return render(
+        request,
+        "test.html",
+        **context | {"metric": first.metric},
+        arms=own,
+        first=first,
+        notes=routes.list_test_notes(call, test).notes,
+        chart=charts.class_plot(members, marked, found.scale),
+    )
+
+
+@router.post("/notes")
+def add_note(request: Request, call: Approving, test: routes.TestName, form: Form) -> Response:
+    def act() -> Response:
+        routes.add_test_note(call, test, NewNote(text=form.get("text", "")))
+        return go(request, f"/programs/{call.name}/tests/test?{urlencode({'test': test})}", "The note is saved.")
+
+    return attempt(request, act, lambda: one_test(request, call, test))
+
+
+@router.post("/delete")
+def delete_test(request: Request, call: Administering, test: routes.TestName) -> Response:
+    routes.delete_test(call, test)
+    return go(request, f"/programs/{call.name}/tests", f"{test} is deleted.")
+
+
+@router.get("/returns")
+def returns_over_time(
+    request: Request, call: Reading, metric: str = "", prior: str = returns.DEFAULT_PRIOR
+) -> Response:
+    return render(
+        request,
+        "tests_returns.html",
+        found=stored.returns_of(call.home, call.program, prior, metric),
+        names=stored.metrics_of(stored.tests_of(call.home, call.program), call.program),
+        priors=list(Prior),
+        chart_of=charts.over_time,
+    )
+
+
+@router.get("/rules")
+def rules(request: Request, call: Reading, query: Annotated[api.RuleQuery, Query()]) -> Response:
+    # The form has one box for each list, with its entries parted by semicolons.
+    lists = {name: _entries(*said) for name, said in query if isinstance(said, list)}
+    query = query.model_copy(update=lists)
+    try:
+        found, why = routes.replay_rules(call, query), ""
+    except InvalidInput as error:
+        found, why = None, str(error)
+    return render(
+        request,
+        "tests_rules.html",
+        found=found,
+        why=why,
+        query=query,
+        figure=found and FIGURES[found.scale],
+        titles=api.RULE_TITLES,
+        charts=charts,
+    )
+
+
+def _judged(call: Reading, metric: str, by: api.ClassBy, correlation: str) -> tuple[api.JudgedTests, dict[str, Any]]:
+    """All the arms, and what the list's and a test's templates share."""
+    try:
+        found, why = program_rules.judged_tests(call.home, call.program, by, _entries(correlation)), ""
+    except InvalidInput as error:
+        found, why = program_rules.judged_tests(call.home, call.program, by), str(error)
+    names = stored.metrics_of(stored.tests_of(call.home, call.program), call.program)
+    chosen = {"metric": metric or next(iter(names), ""), "by": by, "correlation": correlation}
+    return found, chosen | {"names": names, "remarks": found.notes, "why": why, "figure": FIGURES[found.scale]}
+
+
+def _entries(*typed: str) -> list[str]:
+    return [entry.strip() for entry in ";".join(typed).split(";") if entry.strip()]

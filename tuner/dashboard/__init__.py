@@ -1,0 +1,1 @@
+"""The pages that bring several features together: the overview, a front page and a parameter."""

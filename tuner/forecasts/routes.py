@@ -1,0 +1,21 @@
+"""Forecasts."""
+
+from fastapi import APIRouter
+
+from tuner.forecasts import models as api
+from tuner.forecasts import records, scoreboard
+from tuner.web.calls import Approving, Reading
+
+router = APIRouter(prefix="/programs/{program}/forecasts", tags=["forecasts"])
+
+
+@router.get("")
+def list_forecasts(call: Reading) -> api.Forecasts:
+    """People's forecasts and the controller's, with their outcomes and a score for each forecaster."""
+    return scoreboard.forecasts(call.home, call.program)
+
+
+@router.post("", status_code=201)
+def record_forecast(call: Approving, forecast: api.NewForecast) -> api.Claim:
+    """A 409 if its data is already in. It replaces the caller's earlier forecast of the same thing."""
+    return records.record(call.home, call.name, forecast, call.actor)

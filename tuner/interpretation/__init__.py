@@ -1,0 +1,1 @@
+"""Evidence to judge a result by: reference classes, segments and notes."""

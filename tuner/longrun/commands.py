@@ -1,0 +1,130 @@
+"""Tuning for the long run: conversion factors, the observational estimate and trends."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tuner.terminal import output
+from tuner.terminal.options import Json, Program, connect
+
+if TYPE_CHECKING:
+    from tuner.longrun.models import Conversion, Observation, Reweighting, Slope
+
+commands = typer.Typer()
+File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, Parquet or JSON Lines.")]
+Activity = Annotated[str, typer.Option(metavar="COLUMN", help="The later outcome.")]
+
+
+@commands.command()
+def convert(
+    file: File,
+    final: Annotated[str, typer.Option(metavar="METRIC", help="The metric that you care about in the end.")],
+    metric: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Use only these. Repeatable.")] = None,
+    correlation: Annotated[
+        list[str] | None, typer.Option(metavar="A,B=R", help="Of two metrics' noise; a bare R for all. Repeatable.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Learn conversion factors from a file of test, metric, effect, se and optionally half."""
+    from tuner.longrun.table import convert_file
+
+    found = convert_file(file, final, metric or (), correlation or ())
+    return output.as_json(found) if json else _print_conversion(found)
+
+
+@commands.command()
+def observe(
+    file: File,
+    engagement: Annotated[str, typer.Option(metavar="COLUMN", help="The earlier engagement.")],
+    activity: Activity = "active_days",
+    control: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Hold it fixed. Repeatable.")] = None,
+    days: Annotated[int, typer.Option(min=1, max=365, help="The length of a span.")] = 7,
+    json: Json = False,
+) -> None:
+    """Regress later activity on earlier engagement in a file of unit rows. It is not an experiment."""
+    from tuner.longrun.observe import Question, observe_file
+
+    found = observe_file(file, Question(engagement, activity, control or (), days))
+    return output.as_json(found) if json else _print_observation(found)
+
+
+@commands.command("long-run")
+def long_run(
+    program: Program,
+    final: Annotated[str | None, typer.Option(metavar="METRIC", help="Default: the final metrics.")] = None,
+    engagement: Annotated[str | None, typer.Option(metavar="COLUMN", help="Default: the weightiest.")] = None,
+    activity: Activity = "active_days",
+    json: Json = False,
+) -> None:
+    """Show conversion factors, learned weights, the observational estimate and unsettled effects."""
+    found = connect().long_run(program, final=final, engagement=engagement, activity=activity)
+    if json:
+        return output.as_json(found)
+    for one in found.conversions:
+        _print_conversion(one)
+        output.say()
+    print_weights(found.weights) if found.weights else output.say(found.weights_note)
+    output.say()
+    if found.observational:
+        _print_observation(found.observational)
+        output.say()
+    rows = [(t.parameter, t.metric, t.verdict) for t in found.trends if t.verdict not in ("steady", "unknown")]
+    return output.table(["Still changing", "Metric", "Trend"], rows, "No effect is seen to be still changing.")
+
+
+def print_weights(proposal: "Reweighting") -> None:
+    output.say(proposal.reason, "bold")
+    rows = [(one.metric, _short(one.old), _short(one.new), one.evidence) for one in proposal.weights]
+    output.table(["Metric", ">Old weight", ">New", "Evidence"], rows)
+
+
+def _print_conversion(found: "Conversion") -> None:
+    output.say(f"Factors to {found.final}, from {found.experiments:,} experiments", "bold")
+    output.table(
+        ["Metric", ">Factor", ">95% interval", ">Naive", ">From a reading", ">Significant"],
+        (
+            [
+                *(name, _short(one.estimate), _between(one.interval), _short(one.naive), _short(one.prediction)),
+                f"{'proximal, ' * one.proximal}{one.significant:.0%}",
+            ]
+            for name, one in found.factors.items()
+        ),
+    )
+    for name, one in found.factors.items():
+        if one.reason:
+            output.say(f"{name}: {one.reason}", "yellow")
+    if found.r_squared is not None:
+        output.say(f"Out-of-sample R²: {found.r_squared:.2f}")
+    if any(one.estimate is not None for one in found.factors.values()):
+        output.say()
+        rows = [(name, key, _slope(by)) for name, one in found.factors.items() for key, by in one.methods.items() if by]
+        output.table(["Metric", "Method", ">Factor (95% interval)"], rows)
+    for note in found.notes:
+        output.say(note, "dim")
+
+
+def _print_observation(found: "Observation") -> None:
+    output.say(f"{found.activity} on {found.engagement} of the {found.span_days} days before", "bold")
+    output.say(found.label, "yellow")
+    rows = [(r.controls, _slope(r.effect), _slope(r.persistence), _slope(r.cumulative)) for r in found.regressions]
+    output.table(["Controls", ">Next span", ">Persistence", ">Cumulative"], rows, found.reason or "")
+    if found.elasticity is not None:
+        output.say(f"1% more {found.engagement} goes with {found.elasticity:+.3g}% {found.activity} in the long run.")
+    for name, share in found.between_units.items():
+        if share is not None:
+            output.say(f"Variance of {name}: {share:.0%} between units, {1 - share:.0%} within.")
+    for assumption in found.assumptions:
+        output.say(assumption, "dim")
+
+
+def _slope(slope: "Slope | None") -> str | None:
+    return f"{_short(slope.estimate)} ({_between(slope.interval)})" if slope else None
+
+
+def _between(ends: tuple[float, float] | None) -> str | None:
+    return f"{_short(ends[0])} to {_short(ends[1])}" if ends else None
+
+
+def _short(value: float | None) -> str:
+    return output.number(value and float(f"{value:.3g}"))

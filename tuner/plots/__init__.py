@@ -1,0 +1,1 @@
+"""Evidence laid out for plotting: the trajectory matrix and response curves."""

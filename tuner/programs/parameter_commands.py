@@ -1,0 +1,126 @@
+"""Adding and changing parameters."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tuner.errors import InvalidInput
+from tuner.terminal import output
+from tuner.terminal.options import Json, Program, Tomorrow, connect, group
+
+if TYPE_CHECKING:
+    from tuner.programs.models import Parameter
+
+commands = typer.Typer()
+parameters = group(commands, "parameters", "List, add, set, pause, resume and retire parameters.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The parameter's name.")]
+Step = Annotated[float | None, typer.Option(help="The distance from the value to each side bucket.")]
+Scale = Annotated[str | None, typer.Option(metavar="linear|log")]
+Group = Annotated[str | None, typer.Option(metavar="NAME", help="Its reference class. An empty name is no group.")]
+
+
+@parameters.command("list")
+def list_(program: Program, json: Json = False) -> None:
+    """List the parameters as the next period would serve them."""
+    from tuner.programs.models import Parameters
+
+    found = connect().parameters(program)
+    return output.as_json(Parameters(parameters=found)) if json else print_table(found)
+
+
+@parameters.command()
+def add(
+    program: Program,
+    name: Name,
+    value: Annotated[float, typer.Option(help="What production uses today.")],
+    min: Annotated[float, typer.Option(help="The lowest value that may be served.")],
+    max: Annotated[float, typer.Option(help="The highest value that may be served.")],
+    step: Step = None,
+    scale: Scale = None,
+    integer: Annotated[bool, typer.Option("--integer", help="Serve only whole numbers.")] = False,
+    group: Group = None,
+    tomorrow: Tomorrow = False,
+    json: Json = False,
+) -> None:
+    """Register a parameter."""
+    fields = _given(value=value, min=min, max=max, step=step, scale=scale, integer=integer, group=group or None)
+    _print_changed(connect().add_parameter(program, name, tomorrow=tomorrow, **fields), program, json)
+
+
+@parameters.command("set")
+def set_(
+    program: Program,
+    name: Name,
+    value: float | None = None,
+    min: float | None = None,
+    max: float | None = None,
+    step: Step = None,
+    scale: Scale = None,
+    integer: bool | None = None,
+    group: Group = None,
+    tomorrow: Tomorrow = False,
+    json: Json = False,
+) -> None:
+    """Set a value or step by hand, or change the bounds, scale or group."""
+    fields = _given(value=value, min=min, max=max, step=step, scale=scale, integer=integer)
+    if group is not None:
+        fields["group"] = group or None
+    if not fields:
+        raise InvalidInput("Nothing to set. Give --value, --step, --min, --max, --scale, --integer or --group.")
+    _print_changed(connect().set_parameter(program, name, tomorrow=tomorrow, **fields), program, json)
+
+
+@parameters.command()
+def pause(
+    program: Program,
+    name: Name,
+    value: Annotated[float | None, typer.Option(help="What everybody gets. Default: today's current.")] = None,
+    json: Json = False,
+) -> None:
+    """Serve one value to everybody, at once."""
+    paused = connect().pause(program, name, value)
+    said = f"{name} is paused: everybody gets {paused.value}. {paused.cancelled or ''}".strip()
+    return output.as_json(paused) if json else output.say(said)
+
+
+@parameters.command()
+def resume(program: Program, name: Name, tomorrow: Tomorrow = False, json: Json = False) -> None:
+    """Start a paused or retired station again."""
+    _print_changed(connect().resume(program, name, tomorrow=tomorrow), program, json)
+
+
+@parameters.command()
+def retire(program: Program, name: Name, tomorrow: Tomorrow = False, json: Json = False) -> None:
+    """End a station, and serve its last value for good."""
+    _print_changed(connect().retire(program, name, tomorrow=tomorrow), program, json)
+
+
+def print_table(found: Sequence["Parameter"]) -> None:
+    output.table(
+        ["Parameter", ">Start", ">Low", ">Value", ">High", "Range", "State"],
+        map(_row, found),
+        "No parameters yet. Add one with `tuner parameters add`.",
+    )
+    if any(one.edited for one in found):
+        output.say("* Edited: it takes effect with the next period.", "dim")
+
+
+def _row(one: "Parameter") -> list[object]:
+    kind = (" log" if one.scale == "log" else "") + (" int" if one.integer else "")
+    values = map(output.number, (one.start, one.low, one.value, one.high))
+    bounds = f"{output.number(one.min)} to {output.number(one.max)}{kind}"
+    name = f"{one.name} ({one.group})" if one.group else one.name
+    return [name, *values, bounds, one.state + ("*" if one.edited else "")]
+
+
+def _print_changed(changed: "Parameter", program: str, json: bool) -> None:
+    if json:
+        return output.as_json(changed)
+    print_table([changed])
+    return output.say(f"`tuner stations {program} --date DATE` shows what a day serves.", "dim")
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

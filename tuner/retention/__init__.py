@@ -1,0 +1,1 @@
+"""Erasing units and pruning old rows, as users ask for them."""

@@ -1,0 +1,1 @@
+"""What tuning has earned."""

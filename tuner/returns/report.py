@@ -1,0 +1,137 @@
+"""What today's values gain over the starting ones, for one program or several side by side."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tuner.abtests.stored import returns_of
+from tuner.evidence.history import require_metric
+from tuner.programs.records import load
+from tuner.programs.state import Program
+from tuner.returns import models as api
+from tuner.returns.holdback import holdback_readings, latest, warning_of
+from tuner.returns.pace import pace_of
+from tuner.returns.timeline import Timeline
+from tuner.schemas import OBJECTIVE
+from tuner.store.home import Home
+
+
+class _Account(NamedTuple):
+    """One metric's figures. They take little room, and stay known when the posterior behind them is let go."""
+
+    headline: api.Headline
+    series: list[api.ReturnPoint]
+    holdback: list[api.HoldbackReading]
+
+
+def returns(home: Home, program: Program, metric: str = OBJECTIVE) -> api.Returns:
+    require_metric(program, metric)
+    chosen, names = _account(home, program, metric), [OBJECTIVE, *(one.name for one in program.settings.metrics)]
+    metrics = [return_of(home, program, name) for name in names]
+    return api.Returns(**dict(chosen.headline), series=chosen.series, holdback_series=chosen.holdback, metrics=metrics)
+
+
+def portfolio(home: Home, names: Iterable[str]) -> api.Portfolio:
+    return api.Portfolio(programs=[_of_program(home, load(home, name)) for name in names])
+
+
+def _of_program(home: Home, program: Program) -> api.ProgramReturn:
+    account, tests = _account(home, program, OBJECTIVE), returns_of(home, program)
+    return api.ProgramReturn(
+        **dict(account.headline),
+        program=program.name,
+        series=account.series,
+        tests=tests and api.TestsReturn.model_validate(tests, from_attributes=True),
+    )
+
+
+def _account(home: Home, program: Program, metric: str) -> _Account:
+    def make() -> _Account:
+        timeline = Timeline(home, program, metric)
+        headline = _headline(timeline, return_of(home, program, metric, timeline))
+        return _Account(headline, _series(timeline), holdback_readings(timeline))
+
+    return home.remember(("returns", program.id, metric), (program.version, program.today), make)
+
+
+def return_of(
+    home: Home, program: Program, metric: str = OBJECTIVE, timeline: Timeline | None = None
+) -> api.MetricReturn:
+    """Today's return of one metric, without its history."""
+    slot, version = ("total", program.id, metric), (program.version, program.today)
+    return home.remember(slot, version, lambda: _of_metric(timeline or Timeline(home, program, metric)))
+
+
+def _gain(timeline: Timeline, values: tuple[float, ...], naive: float) -> api.StationGain:
+    change = timeline.gain(values)
+    return api.StationGain(
+        naive=naive,
+        estimate=change and change.mean,
+        interval=change and (change.lower, change.upper),
+        basis=timeline.basis(values),
+    )
+
+
+def _series(timeline: Timeline) -> list[api.ReturnPoint]:
+    points = [
+        api.ReturnPoint(**dict(_gain(timeline, stretch.values, naive)), date=stretch.first, period=stretch.period)
+        for stretch, naive in zip(timeline.stretches, timeline.naive, strict=True)
+    ]
+    if points and points[-1].date < timeline.program.today:
+        points.append(points[-1].model_copy(update={"date": timeline.program.today}))
+    return points
+
+
+def _of_metric(timeline: Timeline) -> api.MetricReturn:
+    return api.MetricReturn(
+        **dict(_gain(timeline, timeline.today, timeline.naive[-1] if timeline.naive else 0.0)),
+        metric=timeline.metric,
+        holdback=latest(holdback_readings(timeline)),
+        exploring=_exploring(timeline) if timeline.read.any() else None,
+    )
+
+
+def _exploring(timeline: Timeline) -> api.Exploring:
+    today, average = timeline.exploring
+    return api.Exploring(
+        today=-today.mean,
+        average=-average.mean,
+        interval=(-average.upper, -average.lower),
+        net=timeline.average_gain + average.mean,
+    )
+
+
+def _headline(timeline: Timeline, found: api.MetricReturn) -> api.Headline:
+    warnings = [warning] if (warning := warning_of(found.holdback)) else []
+    if found.estimate is not None and (names := timeline.unmeasured()):
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+        warnings.append(
+            f"No bucket has measured the whole way from the start to today's value of {listed}. "
+            "That part of the return is extrapolated, and may be off by more than the interval shows."
+        )
+    return api.Headline(
+        **dict(found),
+        stale=timeline.program.stale,
+        since=timeline.stretches[0].first if timeline.stretches else None,
+        summary=_summary(found, moved=timeline.today != timeline.start),
+        warnings=warnings,
+        pace=pace_of(timeline),
+    )
+
+
+def _summary(found: api.MetricReturn, *, moved: bool) -> str:
+    if not moved:
+        return "Every parameter is at its starting value, so there is no detectable return."
+    if found.estimate is None or found.interval is None:
+        return "Values have changed but nothing is measured yet, so there is no detectable return."
+    subject = "the objective" if found.metric == OBJECTIVE else found.metric
+    lower, upper = found.interval
+    if lower <= 0 <= upper:
+        return (
+            f"There is no detectable return: today's values change {subject} by {lower:+.2%} to {upper:+.2%} "
+            f"of its starting level ({found.basis})."
+        )
+    verb = "raise" if lower > 0 else "lower"
+    return (
+        f"Today's values {verb} {subject} by {abs(found.estimate):.2%} of its starting level "
+        f"({found.basis}; 95% interval {lower:+.2%} to {upper:+.2%})."
+    )

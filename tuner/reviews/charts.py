@@ -1,0 +1,31 @@
+"""A move on its curve, beside the readings."""
+
+import numpy as np
+
+from tuner.plots.charts import curve_chart
+from tuner.plots.models import SideReading
+from tuner.programs.models import Parameter
+from tuner.programs.state import StationRecord
+from tuner.reviews.models import Move
+from tuner.schemas import OBJECTIVE
+from tuner.web.rendering import Chart
+
+
+def move_chart(move: Move, parameter: Parameter, period: int | None, post: StationRecord | None) -> Chart | None:
+    """`post` is the station as it ran when the review's evidence was gathered."""
+    if move.curve is None:
+        return None
+    row = next((row for row in move.evidence if row.metric == OBJECTIVE), None)
+    readings = []
+    if row and post and period:
+        offset = float(np.interp(post.current, move.curve.values, move.curve.mean))
+        readings = [
+            SideReading.model_validate(
+                dict(effect)
+                | {"period": period, "bucket": side, "value": getattr(post, side), "against": post.current}
+                | {"height": effect.estimate + offset}
+            )
+            for side in ("low", "high")
+            if (effect := getattr(row, side))
+        ]
+    return curve_chart(move.curve, parameter, readings, {"from": move.from_, "to": move.to})

@@ -1,1 +1,0 @@
-"""The API's models. Pages and the command line render these same shapes."""

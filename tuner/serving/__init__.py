@@ -1,0 +1,1 @@
+"""Values for apps: the flag protocols and the lookup of one unit."""

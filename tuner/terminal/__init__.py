@@ -1,0 +1,1 @@
+"""What commands share: their options, their way to the server, and printing."""

@@ -1,0 +1,60 @@
+"""A program's webhooks."""
+
+import base64
+import secrets
+from urllib.parse import urlsplit
+
+from sqlalchemy import delete
+from sqlmodel import Session, col, select
+
+from tuner.errors import InvalidInput, NotFound
+from tuner.programs.records import editing
+from tuner.programs.state import Program
+from tuner.store.home import Home
+from tuner.store.tables import DeliveryRow, WebhookRow
+from tuner.webhooks.models import AddedWebhook, NewWebhook, Webhook, Webhooks
+
+SECRET_PREFIX = "whsec_"
+MOST_WEBHOOKS = 20
+
+
+def webhooks_of(session: Session, program: Program) -> list[WebhookRow]:
+    return list(
+        session.exec(select(WebhookRow).where(WebhookRow.program_id == program.id).order_by(col(WebhookRow.id)))
+    )
+
+
+def add(home: Home, program: Program, wanted: NewWebhook, actor: str) -> AddedWebhook:
+    secret = SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+    row = WebhookRow(program_id=program.id, url=str(wanted.url), secret=secret, kinds=list(wanted.kinds))
+    with editing(home, program.name, actor) as edit:
+        if len(webhooks_of(edit.session, program)) >= MOST_WEBHOOKS:
+            raise InvalidInput(f"A program can have {MOST_WEBHOOKS} webhooks. Remove one first.")
+        edit.session.add(row)
+        edit.session.flush()
+        edit.log("add webhook", f"{row.id} to {wanted.url.host}")
+        return AddedWebhook(secret=secret, **dict(_described(edit.session, row)))
+
+
+def remove(home: Home, program: Program, webhook_id: int, actor: str) -> Webhook:
+    with editing(home, program.name, actor) as edit:
+        row = next((row for row in webhooks_of(edit.session, program) if row.id == webhook_id), None)
+        if row is None:
+            raise NotFound(f"{program.name} has no webhook {webhook_id}. List its webhooks to find the id.")
+        removed = _described(edit.session, row)
+        edit.session.exec(delete(DeliveryRow).where(col(DeliveryRow.webhook_id) == webhook_id))
+        edit.session.delete(row)
+        edit.log("remove webhook", f"{webhook_id} to {removed.host}")
+        return removed
+
+
+def listing(home: Home, program: Program) -> Webhooks:
+    with home.database.read() as session:
+        return Webhooks(webhooks=[_described(session, row) for row in webhooks_of(session, program)])
+
+
+def _described(session: Session, row: WebhookRow) -> Webhook:
+    waiting = select(DeliveryRow).where(DeliveryRow.webhook_id == row.id, col(DeliveryRow.next_try_at).is_not(None))
+    errors = [delivery.last_error for delivery in session.exec(waiting)]
+    facts = {"id": row.id, "host": urlsplit(row.url).hostname, "kinds": row.kinds, "undelivered": len(errors)}
+    return Webhook.model_validate(facts | {"last_error": next(filter(None, errors), None)})
