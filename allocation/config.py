@@ -44,7 +44,7 @@ class ServingConfig:
     def assign(self, unit_id: str) -> tuple[dict[str, float], dict[str, str]]:
         """A unit's values and buckets, by parameter.
 
-        >>> Lineup(1, (Offer("boost", (0.3, 0.4, 0.5), "0123456789abcdef", 0.4),)).assign("123")
+        >>> ServingConfig(1, (ParameterConfig("boost", (0.3, 0.4, 0.5), "0123456789abcdef", 0.4),)).assign("123")
         ({'boost': 0.5}, {'boost': 'high'})
         """
         buckets = self._buckets(unit_id)

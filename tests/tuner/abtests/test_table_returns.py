@@ -114,7 +114,7 @@ def test_a_metric_must_be_chosen_among_several(read):
 def test_the_command_prints_text_and_json(read, tmp_path):
     read(EFFECTS, "[red]t,a,30,1", "u,a,0,1")
     path, runner = str(tmp_path / "tests.csv"), CliRunner()
-    assert "[red]t" in runner.invoke(commands, [path]).output
-    found = json.loads(runner.invoke(commands, [path, "--prior", "gaussian", "--json"]).output)
+    assert "[red]t" in runner.invoke(commands, ["returns", path]).output
+    found = json.loads(runner.invoke(commands, ["returns", path, "--prior", "gaussian", "--json"]).output)
     assert (found["naive"], len(found["arms"])) == (30, 2)
     assert found["interval"] == pytest.approx([28, 32], abs=0.2)
