@@ -60,7 +60,7 @@ def test_what_an_early_review_needs(service, settings, sent, opens):
 @pytest.mark.parametrize(("margin", "opens"), [(-0.001, True), (0.001, False)])
 def test_one_likely_move_is_enough_whatever_the_interval_of_the_whole_gain(service, monkeypatch, margin, opens):
     service.create(early_review=False)
-    week(service, "2026-01-02", mean=(9.99, 10.0, 10.015))
+    week(service, "2026-01-02", mean=(9.98, 10.0, 10.02))
     week(service, "2026-01-02", mean=(10.0,) * 3, parameter="b")
     home = service.http.app.state.home
     outlook = early.outlook_now(home, early.load(home, "feed"))
