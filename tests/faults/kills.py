@@ -118,6 +118,7 @@ def run(folder, kills, seed=0):
                     landed[step.kind, _landing(answered, done, server.was_stale)] += 1
                 if not done or step.kind == "upload":  # a client sends again whatever went unanswered
                     step.prepared(server, number)()
+                server.get("reviews")  # as in the peaceful run, where reading replaces a review that is out of date
                 before = step.after
             assert list(differences(before, settled_state(server))) == []
         finally:
