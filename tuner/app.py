@@ -7,12 +7,13 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 
+from tuner import operations
 from tuner.features import ROOT, parts
 from tuner.serving import routes as serving
 from tuner.settings import Settings
 from tuner.store.home import Home
 from tuner.tick import Ticker
-from tuner.web import failures, limits, operations, problems
+from tuner.web import failures, limits, problems
 from tuner.web.forms import check_csrf
 
 

@@ -14,12 +14,13 @@ from tuner.abtests import returns
 from tuner.abtests.models import MOST_ROWS, Deleted, Imported, Mode, TableReturns
 from tuner.abtests.names import distinct_ids, plain_name
 from tuner.abtests.table import COLUMNS, read_tests
+from tuner.abtests.tables import TestRow
 from tuner.abtests.winners import ranked_metrics
 from tuner.errors import Conflict, InvalidInput, NotFound, TooLarge
 from tuner.programs.records import editing
 from tuner.programs.state import Program
 from tuner.store.home import Home
-from tuner.store.tables import AuditRow, TestRow
+from tuner.store.tables import AuditRow
 from tuner.tabular import Format
 from tuner.tabular.spec import quote
 

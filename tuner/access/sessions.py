@@ -7,10 +7,10 @@ from typing import Literal
 from sqlmodel import Session, col, delete
 
 from tuner import clock
+from tuner.access.tables import PassRow
 from tuner.access.tokens import digest, identify
 from tuner.errors import Forbidden, Unauthenticated
 from tuner.store.home import Home
-from tuner.store.tables import PassRow
 
 Kind = Literal["link", "session"]
 LIFETIME: dict[Kind, timedelta] = {"link": timedelta(hours=1), "session": timedelta(days=14)}

@@ -6,10 +6,10 @@ from typing import Any
 from sqlmodel import col, select
 
 from analysis.estimation.contrasts import NEAR_ZERO
+from tuner.abtests.tables import TestRow
 from tuner.forecasts.models import Claim, Outcome
 from tuner.programs.state import Program
 from tuner.store.home import Home
-from tuner.store.tables import TestRow
 
 
 def outcomes_of_arms(home: Home, program: Program, claims: Sequence[Claim]) -> dict[int | None, Outcome | str]:

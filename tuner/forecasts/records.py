@@ -11,16 +11,18 @@ from sqlmodel import Session, col, func, select
 
 from tuner import clock
 from tuner.abtests.stored import DELETE
+from tuner.abtests.tables import TestRow
 from tuner.errors import Conflict, InvalidInput, TooLarge
 from tuner.evidence.history import require_metric
 from tuner.forecasts.models import CONTROLLER, Claim, NewForecast
+from tuner.forecasts.tables import ForecastRow
 from tuner.ingest.parts import held_parts
 from tuner.programs.parameters import require_servable
 from tuner.programs.records import Edit, editing
 from tuner.programs.state import Program
 from tuner.schemas import OBJECTIVE, Output
 from tuner.store.home import Home
-from tuner.store.tables import AuditRow, ForecastRow, ReviewRow, TestRow
+from tuner.store.tables import AuditRow, ReviewRow
 
 MOST_FORECASTS = 10_000
 

@@ -4,12 +4,13 @@ from sqlalchemy import func
 from sqlmodel import col, select
 
 from tuner import clock
+from tuner.abtests.tables import TestRow
 from tuner.errors import InvalidInput, NotFound
 from tuner.interpretation.models import NewNote, NoteKind, Notes, SavedNote
+from tuner.interpretation.tables import NoteRow
 from tuner.programs.records import Edit
 from tuner.programs.state import Program
 from tuner.store.home import Home
-from tuner.store.tables import NoteRow, TestRow
 
 MOST_NOTES = 1000  # on one subject
 

@@ -146,48 +146,6 @@ class TokenRow(SQLModel, table=True):
     revoked_at: str | None = None
 
 
-class PassRow(SQLModel, table=True):
-    """A single-use sign-in link or a browser's session. It acts as its token, and ends when that is revoked."""
-
-    __tablename__ = "browser_pass"
-    digest: str = Field(primary_key=True)
-    kind: str
-    token_digest: str
-    expires_at: str
-
-
-class WebhookRow(Owned, table=True):
-    __tablename__ = "webhook"
-    url: str
-    secret: str
-    kinds: list[str] = Field(sa_type=JSON)
-
-
-class DeliveryRow(SQLModel, table=True):
-    """One event on its way to one webhook."""
-
-    __tablename__ = "delivery"
-    __table_args__ = (UniqueConstraint("webhook_id", "event_id", name="one_delivery"),)
-    id: int = Field(default=None, primary_key=True)
-    webhook_id: int = Field(foreign_key="webhook.id")
-    event_id: str
-    body: dict[str, Any] = Field(sa_type=JSON)
-    attempts: int = 0
-    next_try_at: str | None
-    """None once it is delivered."""
-    last_error: str | None = None
-
-
-class TestRow(Owned, table=True):
-    """One ordinary A/B test that a team imported."""
-
-    __tablename__ = "ab_test"
-    __table_args__ = (UniqueConstraint("program_id", "name", name="one_test"),)
-    name: str
-    imported_at: str
-    rows: list[dict[str, Any]] = Field(sa_type=JSON)
-
-
 class Remark(Owned):
     """Something a person recorded about a parameter or a test."""
 
@@ -197,11 +155,3 @@ class Remark(Owned):
     at: str
     date: datetime.date
     body: dict[str, Any] = Field(sa_type=JSON)
-
-
-class NoteRow(Remark, table=True):
-    __tablename__ = "note"
-
-
-class ForecastRow(Remark, table=True):
-    __tablename__ = "forecast"

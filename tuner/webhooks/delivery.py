@@ -12,8 +12,8 @@ from sqlmodel import col, select
 
 from tuner import clock
 from tuner.store.home import Home
-from tuner.store.tables import DeliveryRow, WebhookRow
 from tuner.webhooks.records import SECRET_PREFIX
+from tuner.webhooks.tables import DeliveryRow, WebhookRow
 
 TIMEOUT = 10
 FIRST_WAIT, LONGEST_WAIT = timedelta(seconds=30), timedelta(hours=1)

@@ -15,9 +15,9 @@ from tuner.programs.records import SERVICE, editing, load
 from tuner.programs.state import Program
 from tuner.reviews import records
 from tuner.store.home import Home
-from tuner.store.tables import DeliveryRow
 from tuner.webhooks.models import EVENT_KINDS, Event, EventKind
 from tuner.webhooks.records import webhooks_of
+from tuner.webhooks.tables import DeliveryRow
 
 RECENT = timedelta(days=7)  # a webhook that is added later is not told of older pulls
 

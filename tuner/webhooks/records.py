@@ -11,8 +11,8 @@ from tuner.errors import InvalidInput, NotFound
 from tuner.programs.records import editing
 from tuner.programs.state import Program
 from tuner.store.home import Home
-from tuner.store.tables import DeliveryRow, WebhookRow
 from tuner.webhooks.models import AddedWebhook, NewWebhook, Webhook, Webhooks
+from tuner.webhooks.tables import DeliveryRow, WebhookRow
 
 SECRET_PREFIX = "whsec_"
 MOST_WEBHOOKS = 20

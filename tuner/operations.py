@@ -19,7 +19,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tuner.errors import Unavailable
 from tuner.store.home import Home
-from tuner.store.tables import DeliveryRow, HomeRow, ProgramRow, ReviewRow
+from tuner.store.tables import HomeRow, ProgramRow, ReviewRow
+from tuner.webhooks.tables import DeliveryRow
 
 router = APIRouter(tags=["operations"])
 log = logging.getLogger("tuner.requests")
