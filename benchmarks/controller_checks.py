@@ -1,4 +1,4 @@
-"""Calibration, guardrails, hard cases and speed of `adaptive`. docs/controller.md has the figures.
+"""Calibration, guardrails, hard cases and speed of `adaptive`. regret/README.md has the figures.
 
 OMP_NUM_THREADS=1 python -m benchmarks.controller_checks [CHECK ...]
 """

@@ -1,10 +1,13 @@
-"""The manual's links lead somewhere, and the README leads to every page."""
+"""The manual's links lead somewhere, every page can be found, and the generated reference is current."""
 
 import re
 from pathlib import Path
 
+from docs.reference import generate
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, MANUAL = ROOT / "README.md", sorted((ROOT / "docs").rglob("*.md"))
+BENCHMARKS = sorted((ROOT / "benchmarks").rglob("*.md"))
 
 
 def links(page):
@@ -20,15 +23,25 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def unlisted(pages, index):
+    return {page.resolve() for page in pages if page != index} - {path for path, _ in links(index)}
+
+
 def test_every_link_leads_to_a_file_and_a_heading():
     broken = [
-        (page.name, path.name, anchor)
-        for page in [*PAGES, ROOT / "CHANGELOG.md"]
+        (str(page.relative_to(ROOT)), path.name, anchor)
+        for page in [README, *MANUAL, *BENCHMARKS, ROOT / "CHANGELOG.md"]
         for path, anchor in links(page)
         if not path.exists() or (anchor and anchor not in anchors(path))
     ]
     assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    assert {page.resolve() for page in PAGES[1:]} <= {path for path, _ in links(PAGES[0])}
+def test_the_readmes_list_every_page():
+    assert unlisted(MANUAL, README) == set()
+    assert unlisted(BENCHMARKS, ROOT / "benchmarks/README.md") == set()
+
+
+def test_the_generated_reference_is_current():
+    stale = [page.name for page, text in generate.pages().items() if page.read_text("utf-8") != text]
+    assert stale == [], "Run: python -m docs.reference.generate"

@@ -1,4 +1,4 @@
-"""The policies that turn a program's history into a proposal. docs/controller.md gives the method."""
+"""The policies that turn a program's history into a proposal. docs/methods/controller.md gives the method."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""The tuning constants of `adaptive` and of returns. docs/regret.md says what is lost without each rule.
+"""The tuning constants of `adaptive` and of returns. benchmarks/regret/README.md measures each rule.
 
 Distances are shares of a parameter's range. *Noise* is the standard error of one bucket's mean over a period.
 """

@@ -1,1 +1,1 @@
-"""How much of a simulated product's possible gain each tuner leaves behind. See docs/regret.md."""
+"""How much of a simulated product's possible gain each tuner leaves behind. See README.md."""

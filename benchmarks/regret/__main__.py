@@ -1,4 +1,4 @@
-"""The regret benchmark. docs/regret.md gives the method."""
+"""The regret benchmark. README.md gives the method."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""The tables of docs/regret.md: the policies' years, played now, beside the peers' kept ones."""
+"""The tables of README.md: the policies' years, played now, beside the peers' kept ones."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,1 +1,1 @@
-"""How fast unit rows become estimates, beside Polars and tea-tasting. docs/scale.md holds the tables."""
+"""How fast unit rows become estimates, beside Polars and tea-tasting. README.md holds the tables."""

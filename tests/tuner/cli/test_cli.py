@@ -237,7 +237,7 @@ def test_every_command_is_documented():
         children = getattr(command, "commands", {})
         return [one for name, child in children.items() for one in names(child, f"{line} {name}")] or [line]
 
-    page, lines = "".join(path.read_text() for path in DOCS.glob("*.md")), names(typer.main.get_command(app), "tuner")
+    page, lines = "".join(path.read_text() for path in DOCS.glob("*/*.md")), names(typer.main.get_command(app), "tuner")
     assert "tuner reviews approve" in lines
     assert [line for line in lines if not re.search(f"`{line}[ `]", page)] == []
 

@@ -168,5 +168,5 @@ def test_sending_a_file_loads_neither_pandas_nor_the_server(client, tmp_path):
 
 
 def test_every_method_is_documented():
-    page = (Path(__file__).parents[3] / "docs/client.md").read_text()
-    assert [name for name in vars(Client) if not name.startswith("_") and f"`{name}`" not in page] == []
+    page = (Path(__file__).parents[3] / "docs/reference/client.md").read_text()
+    assert [name for name in vars(Client) if not name.startswith("_") and f"`{name}(" not in page] == []

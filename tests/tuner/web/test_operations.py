@@ -97,7 +97,7 @@ def test_the_log_is_json_without_secrets_and_sigterm_finishes_the_upload_in_prog
 
 def test_every_setting_is_documented_and_the_deployment_files_use_only_real_ones(service):
     settings = {f"TUNER_{name.upper()}" for name in Settings.model_fields}
-    assert settings <= set(re.findall(r"TUNER_[A-Z_]+", (ROOT / "docs/operations.md").read_text()))
+    assert settings <= set(re.findall(r"TUNER_[A-Z_]+", (ROOT / "docs/reference/settings.md").read_text()))
     for path in (ROOT / "deploy").iterdir():
         assert set(re.findall(r"TUNER_[A-Z_]+", path.read_text())) <= settings, path.name
     _, deployment, _ = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
