@@ -19,7 +19,7 @@ from tuner.settings import Settings
 
 FOLDER = Path(__file__).parent
 NOTICE = "<!-- Written by generate.py. Do not edit. -->"
-BOUNDS = ("le", "max_length")
+LARGE = 1e9  # a bound this high only keeps a number finite
 PROGRAM = "/api/v1/programs/{program}"
 
 # For fields whose model has no `description`, or one that does not stand alone.
@@ -110,7 +110,8 @@ def _fields(model: type[BaseModel]) -> Iterator[tuple[str, str]]:
             facts += [f"or `{choice}`" for choice in get_args(field.annotation) if choice != field.default]
         if not (meaning := MEANINGS.get(name) or field.description):
             raise LookupError(f"{model.__name__}.{name} is not explained. Give its Field a description.")
-        facts += [f"at most {most}" for rule in field.metadata for key in BOUNDS if (most := getattr(rule, key, None))]
+        bounds = (getattr(rule, key, LARGE) for rule in field.metadata for key in ("le", "max_length"))
+        facts += [f"at most {most}" for most in bounds if most < LARGE]
         brackets = f" ({', '.join(facts)})" if facts else ""
         yield name, f"{brackets}: {meaning}"
 
