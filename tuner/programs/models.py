@@ -50,7 +50,7 @@ class Metric(Input):
     """A column summed per unit, or the ratio of two such sums."""
 
     name: Name
-    weight: Finite = Field(0, description="Its weight in the objective; negative where less is better.")
+    weight: Finite = Field(0.0, description="Its weight in the objective; negative where less is better.")
     numerator: Name | None = None
     denominator: Name | None = None
     max_drop: Limit | None = Field(None, description="Guardrail on the total relative change since the start.")
