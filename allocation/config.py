@@ -53,8 +53,8 @@ class ServingConfig:
 
     def _values(self, buckets: list[int] | None) -> dict[str, float]:
         if buckets is None:
-            return {offer.parameter: offer.start for offer in self.offers}
-        return {offer.parameter: offer.values[bucket] for offer, bucket in zip(self.offers, buckets, strict=True)}
+            return {entry.parameter: entry.start for entry in self.offers}
+        return {entry.parameter: entry.values[bucket] for entry, bucket in zip(self.offers, buckets, strict=True)}
 
     def _buckets(self, unit_id: str) -> list[int] | None:
         """None in the holdback."""
@@ -66,10 +66,10 @@ class ServingConfig:
         for unit in code_units(unit_id):
             states = ((states ^ unit * ones) * FNV_PRIME) & mask
         hashed = zip(self.offers, lanes.unpack(states.to_bytes(lanes.size, "little")), strict=True)
-        return [1 if offer.salt is None else bucket_of_slot(slot_of_state(state)) for offer, state in hashed]
+        return [1 if entry.salt is None else bucket_of_slot(slot_of_state(state)) for entry, state in hashed]
 
     @cached_property
     def _lanes(self) -> tuple[int, int, struct.Struct]:
         lanes = struct.Struct(f"<{len(self.offers)}Q")
-        salted = lanes.pack(*(fnv1a32(code_units(offer.salt or "")) for offer in self.offers))
+        salted = lanes.pack(*(fnv1a32(code_units(entry.salt or "")) for entry in self.offers))
         return int.from_bytes(salted, "little"), int.from_bytes(lanes.pack(*[1] * len(self.offers)), "little"), lanes

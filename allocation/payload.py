@@ -1,4 +1,4 @@
-"""A lineup as the features that GrowthBook's stock SDKs evaluate, and back."""
+"""A serving configuration as the features that GrowthBook's stock SDKs evaluate, and back."""
 
 from itertools import pairwise
 from typing import Any
@@ -11,24 +11,24 @@ HASHING = {"hashAttribute": "id", "hashVersion": 2}
 RANGES = [[start / SLOTS, end / SLOTS] for start, end in pairwise(BUCKET_EDGES)]
 
 
-def to_payload(lineup: ServingConfig) -> dict[str, Any]:
+def to_payload(config: ServingConfig) -> dict[str, Any]:
     features = {}
-    for offer in lineup.offers:
+    for entry in config.offers:
         rules: list[dict[str, Any]] = []
-        if lineup.holdback_share:
-            share = [0, holdback_slots(lineup.holdback_share) / SLOTS]
+        if config.holdback_share:
+            share = [0, holdback_slots(config.holdback_share) / SLOTS]
             rules.append(
-                {"id": HOLDBACK, "force": offer.start, "seed": lineup.holdback_salt, "range": share, **HASHING}
+                {"id": HOLDBACK, "force": entry.start, "seed": config.holdback_salt, "range": share, **HASHING}
             )
-        if offer.salt is not None:
-            station = {"key": f"{offer.parameter}-{lineup.period}", "seed": offer.salt, "ranges": RANGES, **HASHING}
-            rules.append(station | {"variations": list(offer.values), "meta": [{"key": name} for name in BUCKETS]})
-        features[offer.parameter] = {"defaultValue": offer.values[1], "rules": rules}
-    return {"features": features, "period": lineup.period}
+        if entry.salt is not None:
+            station = {"key": f"{entry.parameter}-{config.period}", "seed": entry.salt, "ranges": RANGES, **HASHING}
+            rules.append(station | {"variations": list(entry.values), "meta": [{"key": name} for name in BUCKETS]})
+        features[entry.parameter] = {"defaultValue": entry.values[1], "rules": rules}
+    return {"features": features, "period": config.period}
 
 
 def from_payload(payload: dict[str, Any]) -> ServingConfig:
-    offers = []
+    entries = []
     share, holdback_salt = 0.0, ""
     for parameter, feature in payload["features"].items():
         start = current = feature["defaultValue"]
@@ -38,5 +38,5 @@ def from_payload(payload: dict[str, Any]) -> ServingConfig:
                 start, share, holdback_salt = rule["force"], rule["range"][1], rule["seed"]
             else:
                 (low, _, high), salt = rule["variations"], rule["seed"]
-        offers.append(ParameterConfig(parameter, (low, current, high), salt, start))
-    return ServingConfig(payload["period"], tuple(offers), share, holdback_salt)
+        entries.append(ParameterConfig(parameter, (low, current, high), salt, start))
+    return ServingConfig(payload["period"], tuple(entries), share, holdback_salt)

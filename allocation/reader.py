@@ -34,7 +34,7 @@ class Reader:
     ) -> None:
         self._address = f"{url.rstrip('/')}/api/features/{quote(token, safe='')}"
         self._defaults, self._refresh_seconds, self._timeout = dict(defaults or {}), refresh_seconds, timeout
-        self._lineup, self._etag = ServingConfig(0, ()), ""
+        self._config, self._etag = ServingConfig(0, ()), ""
         self._closed, self._starting = threading.Event(), threading.Lock()
         self.refreshed_at: float | None = None
         """When the server last answered, in seconds since the epoch."""
@@ -56,7 +56,7 @@ class Reader:
         try:
             request = Request(self._address, headers={"If-None-Match": self._etag} if self._etag else {})
             with urlopen(request, timeout=self._timeout) as response:
-                self._lineup, self._etag = from_payload(json.load(response)), response.headers.get("ETag", "")
+                self._config, self._etag = from_payload(json.load(response)), response.headers.get("ETag", "")
         except HTTPError as error:
             error.close()
             if error.code != 304:
@@ -83,7 +83,7 @@ class Reader:
             with self._starting:
                 if not self._thread.is_alive():
                     self._start()
-        return self._lineup
+        return self._config
 
     def _start(self) -> None:
         thread = threading.Thread(target=self._keep_fresh, name="tuner-reader", daemon=True)

@@ -1,3 +1,11 @@
+"""`python -m tuner`. Python puts the working folder on the path, where a user's `analysis.py` would hide our package."""
+
+import sys
+from pathlib import Path
+
+if Path.cwd() != Path(__file__).resolve().parents[1]:
+    sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != Path.cwd()]
+
 from tuner.cli import main
 
 main()
