@@ -1,4 +1,4 @@
-"""`python -m tuner`. Python puts the working folder on the path, where a user's `analysis.py` would hide our package."""
+"""`python -m tuner`. The working folder is taken off the path, where a user's `analysis.py` would hide ours."""
 
 import sys
 from pathlib import Path

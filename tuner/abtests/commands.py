@@ -8,15 +8,19 @@ import typer
 from tuner.abtests import printing
 from tuner.errors import InvalidInput, explain
 from tuner.terminal import output
-from tuner.terminal.options import Json, Program, Yes, connect, group
+from tuner.terminal.options import Json, Metric, Program, Yes, connect, group
+from tuner.terminal.output import unless_json
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 commands = typer.Typer()
 tests = group(commands, "tests", "Import a team's A/B tests, judge them and replay launch rules.")
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="One row per arm: CSV, Parquet or JSON Lines.")]
 Test = Annotated[str, typer.Argument(metavar="TEST", help="The test's name.")]
+Prior = Annotated[Literal["learned", "gaussian", "student"], typer.Option(help="The shape of the true effects.")]
 OneTest = Annotated[str | None, typer.Option(metavar="NAME", help="Only this test.")]
-Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Only this metric.")]
 By = Annotated[Literal["group", "program", "none"], typer.Option(help="The column that makes reference classes.")]
 Correlation = Annotated[
     list[str] | None, typer.Option(metavar="A,B=R", help="Of two metrics' noise, or one number for all. Repeatable.")
@@ -38,10 +42,10 @@ def judge(
     json: Json = False,
 ) -> None:
     """Set each arm in a file of A/B tests beside its reference class."""
-    from tuner.abtests import judge as judging
+    from tuner.abtests.judge import judge, narrowed
 
-    found = judging.narrowed(judging.judge(read_table(file, "`tuner tests list`"), by, correlation or ()), test, metric)
-    return output.as_json(found) if json else printing.print_judged(found)
+    found = narrowed(judge(read_table(file, "`tuner tests list`"), by, correlation or ()), test, metric)
+    printing.print_judged(unless_json(found, json))
 
 
 @commands.command()
@@ -69,8 +73,7 @@ def rules(
         )
     except ValidationError as error:
         raise InvalidInput(explain(error.errors())) from None
-    found = replay_table(read_table(file, "`tuner tests rules`"), options)
-    return output.as_json(found) if json else printing.print_replay(found)
+    printing.print_replay(unless_json(replay_table(read_table(file, "`tuner tests rules`"), options), json))
 
 
 @tests.command("import")
@@ -81,8 +84,8 @@ def import_(
     json: Json = False,
 ) -> None:
     """Store a file of tests, all or nothing."""
-    done = connect().import_tests(program, file, mode="replace" if replace else "new")
-    return output.as_json(done) if json else output.say(done.summary)
+    done = unless_json(connect().import_tests(program, file, mode="replace" if replace else "new"), json)
+    output.say(done.summary)
 
 
 @tests.command("list")
@@ -97,19 +100,13 @@ def list_(
     """List each arm's raw and shrunk estimates, and the notes on its test."""
     client = connect()
     found = client.judged_tests(program, test=test, metric=metric, by=by, correlation=correlation)
-    return output.as_json(found) if json else printing.print_judged(found, client.test_notes(program, test))
+    printing.print_judged(unless_json(found, json), client.test_notes(program, test))
 
 
 @tests.command("returns")
-def program_returns(
-    program: Program,
-    prior: Annotated[Literal["learned", "gaussian", "student"], typer.Option(help="The effects' shape.")] = "learned",
-    metric: Metric = None,
-    json: Json = False,
-) -> None:
+def program_returns(program: Program, prior: Prior = "learned", metric: Metric = None, json: Json = False) -> None:
     """Add up what the launched tests really gained."""
-    found = connect().test_returns(program, metric, prior)
-    return output.as_json(found) if json else print_returns(found)
+    printing.print_returns(unless_json(connect().test_returns(program, metric, prior), json))
 
 
 @tests.command("rules")
@@ -137,7 +134,7 @@ def program_rules(
         correlation=correlation,
         as_given=as_given,
     )
-    return output.as_json(found) if json else printing.print_replay(found)
+    printing.print_replay(unless_json(found, json))
 
 
 @tests.command()
@@ -145,34 +142,23 @@ def note(
     program: Program, test: Test, text: Annotated[str, typer.Argument(metavar="TEXT")], json: Json = False
 ) -> None:
     """Record what is particular to a test."""
-    saved = connect().note_test(program, test, text)
-    return output.as_json(saved) if json else output.say(f"Noted on {test}.")
+    unless_json(connect().note_test(program, test, text), json)
+    output.say(f"Noted on {test}.")
 
 
 @tests.command()
 def delete(program: Program, test: Test, yes: Yes = False, json: Json = False) -> None:
     """Delete a test for good."""
     client = connect()
-    if not yes:
-        typer.confirm(f"Delete {output.printable(test)} for good? (--yes skips this question)", abort=True, err=True)
-    done = client.delete_test(program, test)
-    return output.as_json(done) if json else output.say(f"{test} is deleted. Tests held: {done.held:,}.")
-
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from tuner.abtests.models import History, TableReturns
-
-LAUNCHES_SHOWN = 10
+    output.confirm(f"Delete {test} for good?", yes)
+    done = unless_json(client.delete_test(program, test), json)
+    output.say(f"{test} is deleted. Tests held: {done.held:,}.")
 
 
 @commands.command()
 def returns(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="One row per arm: CSV, Parquet or JSON Lines.")],
-    prior: Annotated[
-        Literal["learned", "gaussian", "student"], typer.Option(help="The shape of the true effects.")
-    ] = "learned",
+    file: File,
+    prior: Prior = "learned",
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="Which metric, if there are several.")] = None,
     lower_is_better: Annotated[
         bool, typer.Option("--lower-is-better", help="Count falls as gains, in metrics that have no weight.")
@@ -192,7 +178,7 @@ def returns(
     table = read_table(file, "`tuner earned` or `tuner tests returns`")
     present = table["metric"].unique().tolist()
     found = report(table, prior, metric, by_metric(weight or (), present), present if lower_is_better else ())
-    return output.as_json(found) if json else print_returns(found)
+    printing.print_returns(unless_json(found, json))
 
 
 def read_table(file: Path, for_a_program: str) -> "pd.DataFrame":
@@ -203,34 +189,3 @@ def read_table(file: Path, for_a_program: str) -> "pd.DataFrame":
     if not file.suffix and not file.exists():
         raise InvalidInput(f"There is no file {file}. If that is a program, use {for_a_program}.")
     return read_tests(file, Format.of_path(file))
-
-
-def print_returns(found: "TableReturns") -> None:
-    rows = [_history_row(one.program or "(none)", one) for one in found.programs if len(found.programs) > 1]
-    headers = [found.metric, ">Tests", ">Launches", ">Naive", ">Corrected", ">95% interval", "Trend"]
-    output.table(headers, [*rows, _history_row("Total", found)])
-    if found.launches and found.interval[0] <= 0 <= found.interval[1]:
-        output.say("No detectable return: the interval includes zero.")
-    if launched := sorted((arm for arm in found.arms if arm.launched), key=lambda arm: -abs(arm.estimate)):
-        output.say()
-        output.table(
-            ["Largest launches", "Arm", ">Measured", ">Corrected", ">95% interval"],
-            (
-                [
-                    arm.test,
-                    arm.arm,
-                    output.rounded(arm.effect),
-                    output.rounded(arm.estimate),
-                    output.between(arm.interval),
-                ]
-                for arm in launched[:LAUNCHES_SHOWN]
-            ),
-        )
-    output.say()
-    for note in (f"In the metric's own units, under the {found.prior} prior.", *found.notes):
-        output.say(note, "dim")
-
-
-def _history_row(label: str, history: "History") -> list[object]:
-    gain = [output.rounded(history.naive), output.rounded(history.estimate), output.between(history.interval)]
-    return [label, history.tests, history.launches, *gain, history.trend and history.trend.verdict]

@@ -1,23 +1,26 @@
-"""Judged tests and replayed launch rules as tables."""
+"""Judged tests, replayed launch rules and returns as tables."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from tuner.formats import count
 from tuner.terminal import output
 
 if TYPE_CHECKING:
-    from tuner.abtests.models import JudgedArm, JudgedTests, Replay, Scale
+    from tuner.abtests.models import History, JudgedArm, JudgedTests, Replay, Scale, TableReturns
     from tuner.interpretation.models import SavedNote
 
 MOST_SHOWN = 200  # arms of each metric
+LAUNCHES_SHOWN = 10
 UNITS = {"relative": "Effects are changes relative to each test's mean.", "own": "Effects are in the table's units."}
 
 
 def print_judged(found: JudgedTests, notes: Sequence[SavedNote] = ()) -> None:
     if not found.arms:
-        return output.say("No tests yet. Add some with `tuner tests import`.")
+        output.say("No tests yet. Add some with `tuner tests import`.")
+        return
     for metric in found.metrics:
         if arms := [arm for arm in found.arms if arm.metric == metric]:
             headers = [metric or "Test", "Arm", ">Raw ± se", ">Shrunk", ">Jointly", ">q", "Class"]
@@ -29,9 +32,7 @@ def print_judged(found: JudgedTests, notes: Sequence[SavedNote] = ()) -> None:
             output.say()
     for note in notes:
         output.say(f"{note.subject}, {note.date}, {note.author}: {note.text}")
-    for line in (f"{UNITS[found.scale]} A star marks a 95% interval that leaves out zero.", *found.notes):
-        output.say(line, "dim")
-    return None
+    output.lines((f"{UNITS[found.scale]} A star marks a 95% interval that leaves out zero.", *found.notes), "dim")
 
 
 def print_replay(found: Replay) -> None:
@@ -40,18 +41,11 @@ def print_replay(found: Replay) -> None:
     def figure(value: float) -> str:
         return _figure(value, found.scale)
 
-    output.table(
-        [f"{found.tests:,} test{'s' * (found.tests != 1)}", ">Launches", ">Naive", ">Corrected", ">95% interval"],
-        (
-            [
-                RULE_TITLES[one.rule],
-                one.launches,
-                *map(figure, (one.naive, one.estimate)),
-                " to ".join(map(figure, one.interval)),
-            ]
-            for one in found.rules
-        ),
-    )
+    rows = [
+        [RULE_TITLES[r.rule], r.launches, figure(r.naive), figure(r.estimate), " to ".join(map(figure, r.interval))]
+        for r in found.rules
+    ]
+    output.table([count(found.tests, "test"), ">Launches", ">Naive", ">Corrected", ">95% interval"], rows)
     if len(found.weights) > 1:
         output.say()
         output.table(
@@ -68,8 +62,29 @@ def print_replay(found: Replay) -> None:
         ),
     )
     output.say()
-    for line in (f"{UNITS[found.scale]} The threshold is {found.alpha:g}.", *found.notes):
-        output.say(line, "dim")
+    output.lines((f"{UNITS[found.scale]} The threshold is {found.alpha:g}.", *found.notes), "dim")
+
+
+def print_returns(found: TableReturns) -> None:
+    rows = [_history_row(one.program or "(none)", one) for one in found.programs if len(found.programs) > 1]
+    headers = [found.metric, ">Tests", ">Launches", ">Naive", ">Corrected", ">95% interval", "Trend"]
+    output.table(headers, [*rows, _history_row("Total", found)])
+    if found.launches and found.interval[0] <= 0 <= found.interval[1]:
+        output.say("No detectable return: the interval includes zero.")
+    if launched := sorted((arm for arm in found.arms if arm.launched), key=lambda arm: -abs(arm.estimate)):
+        output.say()
+        rows = [
+            [arm.test, arm.arm, output.rounded(arm.effect), output.rounded(arm.estimate), output.between(arm.interval)]
+            for arm in launched[:LAUNCHES_SHOWN]
+        ]
+        output.table(["Largest launches", "Arm", ">Measured", ">Corrected", ">95% interval"], rows)
+    output.say()
+    output.lines((f"In the metric's own units, under the {found.prior} prior.", *found.notes), "dim")
+
+
+def _history_row(label: str, history: History) -> list[object]:
+    gain = [output.rounded(history.naive), output.rounded(history.estimate), output.between(history.interval)]
+    return [label, history.tests, history.launches, *gain, history.trend and history.trend.verdict]
 
 
 def _judged_row(arm: JudgedArm, scale: Scale) -> list[object]:

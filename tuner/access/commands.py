@@ -9,6 +9,10 @@ import typer
 
 from tuner.terminal import output
 from tuner.terminal.options import Json, Program, connect, group
+from tuner.terminal.output import unless_json
+
+if TYPE_CHECKING:
+    from tuner.client import Client
 
 commands = typer.Typer()
 tokens = group(commands, "tokens", "List, issue and revoke a program's tokens.")
@@ -17,13 +21,9 @@ tokens = group(commands, "tokens", "List, issue and revoke a program's tokens.")
 @tokens.command("list")
 def list_(program: Program, json: Json = False) -> None:
     """List the tokens, without their secrets."""
-    from tuner.access.models import Tokens
-
-    found = connect().tokens(program)
-    if json:
-        return output.as_json(Tokens(tokens=found))
+    found = unless_json(connect().tokens(program), json, "tokens")
     rows = [(one.id, one.name, one.role, one.created_at[:10], one.revoked_at and one.revoked_at[:10]) for one in found]
-    return output.table([">Id", "Name", "Role", "Issued", "Revoked"], rows, "No tokens yet.")
+    output.table([">Id", "Name", "Role", "Issued", "Revoked"], rows, "No tokens yet.")
 
 
 @tokens.command()
@@ -34,18 +34,16 @@ def issue(
     json: Json = False,
 ) -> None:
     """Print a new token, which is shown only this once."""
-    issued = connect().issue_token(program, name, role)
-    if json:
-        return output.as_json(issued)
+    issued = unless_json(connect().issue_token(program, name, role), json)
     output.say(f"Token {issued.id} for {issued.name} ({issued.role}) is shown only this once:", stderr=True)
-    return typer.echo(issued.token)
+    typer.echo(issued.token)
 
 
 @tokens.command()
 def revoke(program: Program, token_id: Annotated[int, typer.Argument(metavar="ID")], json: Json = False) -> None:
     """Revoke a token, at once."""
-    revoked = connect().revoke_token(program, token_id)
-    return output.as_json(revoked) if json else output.say(f"Token {revoked.id} ({revoked.name}) is revoked.")
+    revoked = unless_json(connect().revoke_token(program, token_id), json)
+    output.say(f"Token {revoked.id} ({revoked.name}) is revoked.")
 
 
 @commands.command()
@@ -58,11 +56,9 @@ def audit(
     """Show who changed what, newest first."""
     from tuner.programs.models import Audit
 
-    found = connect().read(Audit, program, "audit", limit=limit, before=before)
-    if json:
-        return output.as_json(found)
+    found = unless_json(connect().read(Audit, program, "audit", limit=limit, before=before), json)
     rows = [(one.id, one.date, one.actor, one.action, one.detail) for one in found.entries]
-    return output.table([">Id", "Date", "Who", "Action", "Detail"], rows, "No entries.")
+    output.table([">Id", "Date", "Who", "Action", "Detail"], rows, "No entries.")
 
 
 @commands.command()
@@ -71,12 +67,8 @@ def clock(
     json: Json = False,
 ) -> None:
     """Show the server's date, or move a rehearsal's forward."""
-    found = connect().clock() if date is None else connect().set_clock(date)
-    return output.as_json(found) if json else output.say(f"{found.today} ({'rehearsal' if found.rehearsal else 'UTC'})")
-
-
-if TYPE_CHECKING:
-    from tuner.client import Client
+    found = unless_json(connect().clock() if date is None else connect().set_clock(date), json)
+    output.say(f"{found.today} ({'rehearsal' if found.rehearsal else 'UTC'})")
 
 
 @commands.command("open")

@@ -6,7 +6,7 @@ import typer
 
 from tuner.terminal import output
 from tuner.terminal.options import Json, Note, Program, connect, group
-from tuner.terminal.output import warn_if_stale
+from tuner.terminal.output import unless_json, warn_if_stale
 
 if TYPE_CHECKING:
     from tuner.ingest.models import ExcludedUnits
@@ -20,15 +20,15 @@ UnitIds = Annotated[list[str], typer.Argument(metavar="UNIT_ID...", help="As the
 @commands.command()
 def accept(program: Program, alert_id: AlertId, note: Note = "", json: Json = False) -> None:
     """Accept what an alert found, so that it no longer blocks reviews."""
-    found = connect().accept_alert(program, alert_id, note)
-    return output.as_json(found) if json else output.say(f"Alert {alert_id} is accepted.")
+    unless_json(connect().accept_alert(program, alert_id, note), json)
+    output.say(f"Alert {alert_id} is accepted.")
 
 
 @commands.command()
 def reopen(program: Program, alert_id: AlertId, json: Json = False) -> None:
     """Take back the acceptance of an alert."""
-    found = connect().reopen_alert(program, alert_id)
-    return output.as_json(found) if json else output.say(f"Alert {alert_id} is open again.")
+    unless_json(connect().reopen_alert(program, alert_id), json)
+    output.say(f"Alert {alert_id} is open again.")
 
 
 @units.command("list")
@@ -50,9 +50,7 @@ def include(program: Program, unit_ids: UnitIds, json: Json = False) -> None:
 
 
 def _show(found: "ExcludedUnits", json: bool) -> None:
-    if json:
-        return output.as_json(found)
-    return output.table(["Excluded unit"], [(one,) for one in found.unit_ids], "No unit is excluded.")
+    output.table(["Excluded unit"], [(one,) for one in unless_json(found, json).unit_ids], "No unit is excluded.")
 
 
 @commands.command()
@@ -60,9 +58,7 @@ def alerts(program: Program, json: Json = False) -> None:
     """Show what needs attention."""
     from tuner.alerts.models import Alerts
 
-    found = connect().read(Alerts, program, "alerts")
-    if json:
-        return output.as_json(found)
+    found = unless_json(connect().read(Alerts, program, "alerts"), json)
     rows = [
         (
             one.kind,
@@ -73,4 +69,4 @@ def alerts(program: Program, json: Json = False) -> None:
         for one in found.alerts
     ]
     output.table(["Kind", "Id", "Blocks", "Message"], rows, "No alerts.")
-    return warn_if_stale(found)
+    warn_if_stale(found)

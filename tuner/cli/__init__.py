@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import typer
 
 from tuner.cli import backup, serve
+from tuner.cli.help import GroupedHelp
 from tuner.errors import TunerError
 from tuner.features import parts
 from tuner.terminal import output
 
 app = typer.Typer(
+    cls=GroupedHelp,
     help="Tune a product's numeric parameters on live traffic. Start with `tuner demo`.",
     epilog="Commands call the server at TUNER_URL (default http://127.0.0.1:8000) with the token in TUNER_TOKEN.",
     no_args_is_help=True,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tuner.cli.serve import HomeFolder, settings_from
+from tuner.formats import count
 
 if TYPE_CHECKING:
     from tuner.store.backup import BackupManifest
@@ -37,5 +38,4 @@ def restore(file: File, home: HomeFolder = None) -> None:
 
 
 def _contents(manifest: "BackupManifest") -> str:
-    programs = manifest.rows["program"]
-    return f"{programs} program{'s' * (programs != 1)} as of {manifest.taken_at}"
+    return f"{count(manifest.rows['program'], 'program')} as of {manifest.taken_at}"

@@ -17,7 +17,6 @@ commands = typer.Typer()
 HomeFolder = Annotated[
     Path | None, typer.Option("--home", metavar="DIR", help="Where data is kept. Default: TUNER_HOME or tuner-home.")
 ]
-Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free port.")]
 
 
 def settings_from(**options: Any) -> "Settings":
@@ -30,15 +29,15 @@ def settings_from(**options: Any) -> "Settings":
     try:
         return Settings(**given)
     except ValidationError as error:
-        places = {name: f"--{name}" if name in given else f"TUNER_{name.upper()}" for name in Settings.model_fields}
-        problems = [{**problem, "loc": [places[str(problem["loc"][0])]]} for problem in error.errors()]
+        sources = {name: f"--{name}" if name in given else f"TUNER_{name.upper()}" for name in Settings.model_fields}
+        problems = [{**problem, "loc": [sources[str(problem["loc"][0])]]} for problem in error.errors()]
         raise InvalidInput(explain(problems)) from None
 
 
 @commands.command()
 def serve(
     home: HomeFolder = None,
-    port: Port = 8000,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes a free port.")] = 8000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     rehearse: Annotated[
         str | None, typer.Option(metavar="DATE", help="Start a new home whose clock moves only when told to.")
@@ -54,7 +53,7 @@ def serve(
         server = Server(settings, listener)
         typer.echo(f"Serving {settings.home}{' as a rehearsal' if server.home.rehearsal else ''} at {server.url}")
         if token := tokens.issue_admin(server.home, only_if_none=True):
-            typer.echo("This admin token is shown only once. `tuner admin-token` replaces a lost one.")
+            typer.echo("This admin token is shown only once. `tuner admin-token` resources a lost one.")
             typer.echo(f"  export TUNER_URL={server.url}\n  export TUNER_TOKEN={token}")
             typer.echo("Sign in with this link, which works once within an hour. `tuner open` makes another.")
             typer.echo(f"  {server.url}{sessions.link_path(server.home, tokens.digest(token))}")

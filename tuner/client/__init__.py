@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
+from tuner.abtests import models as abtests
 from tuner.access import models as access
 from tuner.alerts.models import Alert, Alerts
-from tuner.client import uploads
-from tuner.client.abtests import ABTests
-from tuner.client.connection import Day, as_day, as_frame, path_of, quoted
-from tuner.client.erasure import Erasure
-from tuner.client.findings import Findings
-from tuner.client.forecasts import Forecasts
-from tuner.client.judging import Judging
-from tuner.client.longrun import LongRun
-from tuner.client.reduce import Reducing
-from tuner.client.returns import Returns
-from tuner.client.uploads import Progress, Rows
-from tuner.client.webhooks import Webhooks
+from tuner.client.connection import Connection, Day, as_day, as_frame, as_ids, path_of, quoted
+from tuner.client.reduce import send_reduction
+from tuner.client.uploads import Progress, Rows, post_file, send_rows, wait_for_erasure
 from tuner.errors import InvalidInput
 from tuner.evidence import models as evidence
-from tuner.ingest import models as data
+from tuner.forecasts.models import Claim, Forecasts
+from tuner.ingest.models import DataDays, Erasure, ExcludedUnits, Pruned, Upload
+from tuner.interpretation.models import Notes, Reference, SavedNote, Segments
+from tuner.longrun.models import LongRun
 from tuner.programs import models as setup
-from tuner.programs.models import Audit, AuditEntry
-from tuner.reviews import models as deciding
+from tuner.returns.models import Portfolio, ProgramReturn, Returns
+from tuner.reviews.models import Outlook, Review, Reviews
+from tuner.webhooks.models import EVENT_KINDS, AddedWebhook, Webhook, Webhooks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,9 +31,10 @@ __all__ = ["Client"]
 
 Names = str | Sequence[str]
 Values = Mapping[str, float] | None
+UnitIds = Iterable[str | int]
 
 
-class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests, Judging, Returns):
+class Client(Connection):
     """`Client(url, token)`, by default from TUNER_URL and TUNER_TOKEN. Failures raise the classes of `tuner.errors`."""
 
     # Programs and parameters
@@ -100,8 +98,7 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
     # What is served
 
     def stations(self, program: str, day: Day | None = None) -> pd.DataFrame:
-        found = self.read(setup.Stations, program, "stations", date=day and as_day(day))
-        return as_frame(setup.Station, found.stations, found)
+        return as_frame(self.read(setup.Stations, program, "stations", date=day and as_day(day)), "stations")
 
     def periods(self, program: str) -> list[setup.Stations]:
         return self.read(setup.Periods, program, "periods").periods
@@ -121,9 +118,9 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
         mode: Literal["new", "replace", "append"] = "new",
         wait: bool = True,
         progress: Progress | None = None,
-    ) -> data.Upload:
+    ) -> Upload:
         """Unit rows from a DataFrame or a file. With `wait`, returns once the results reflect them."""
-        return uploads.send(self, program, "observations", rows, mode, wait, progress)
+        return send_rows(self, program, "observations", rows, mode, wait, progress)
 
     def send_summaries(
         self,
@@ -133,38 +130,72 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
         mode: Literal["new", "replace"] = "new",
         wait: bool = True,
         progress: Progress | None = None,
-    ) -> data.Upload:
-        return uploads.send(self, program, "summaries", rows, mode, wait, progress)
+    ) -> Upload:
+        return send_rows(self, program, "summaries", rows, mode, wait, progress)
+
+    def reduce(
+        self,
+        program: str,
+        path: str | os.PathLike[str],
+        *,
+        period: int | None = None,
+        spark: str | None = None,
+        mode: Literal["new", "replace"] = "new",
+    ) -> Upload:
+        """Reduce a period's rows in a file or a folder, here or on the Spark at that URL. By default, yesterday's."""
+        return send_reduction(self, program, os.fspath(path), period, spark, mode)
 
     def days(self, program: str, *, verify: bool = False) -> pd.DataFrame:
-        found = self.read(data.DataDays, program, "days", verify=verify)
-        return as_frame(data.DataDay, found.days, found)
+        return as_frame(self.read(DataDays, program, "days", verify=verify), "days")
 
-    def exclude_day(self, program: str, day: Day, note: str = "") -> data.DataDays:
-        return self.call(data.DataDays, "POST", path_of(program, "days", as_day(day), "exclude"), {"note": note})
+    def exclude_day(self, program: str, day: Day, note: str = "") -> DataDays:
+        return self.call(DataDays, "POST", path_of(program, "days", as_day(day), "exclude"), {"note": note})
 
-    def include_day(self, program: str, day: Day) -> data.DataDays:
-        return self.call(data.DataDays, "POST", path_of(program, "days", as_day(day), "include"))
+    def include_day(self, program: str, day: Day) -> DataDays:
+        return self.call(DataDays, "POST", path_of(program, "days", as_day(day), "include"))
 
-    def delete_days(self, program: str, first: Day, last: Day) -> data.DataDays:
-        return self.call(data.DataDays, "DELETE", path_of(program, "days"), first=as_day(first), last=as_day(last))
+    def delete_days(self, program: str, first: Day, last: Day) -> DataDays:
+        return self.call(DataDays, "DELETE", path_of(program, "days"), first=as_day(first), last=as_day(last))
+
+    def excluded_units(self, program: str) -> ExcludedUnits:
+        return self.read(ExcludedUnits, program, "units", "excluded")
+
+    def exclude_units(self, program: str, unit_ids: UnitIds) -> ExcludedUnits:
+        """Keep their rows, but leave them out of every result."""
+        return self.call(ExcludedUnits, "POST", path_of(program, "units", "exclude"), {"unit_ids": as_ids(unit_ids)})
+
+    def include_units(self, program: str, unit_ids: UnitIds) -> ExcludedUnits:
+        return self.call(ExcludedUnits, "POST", path_of(program, "units", "include"), {"unit_ids": as_ids(unit_ids)})
+
+    def erase(self, program: str, unit_ids: UnitIds, *, wait: bool = True) -> Erasure:
+        """Remove units' rows for good, and leave them out of whatever is sent later."""
+        listed = as_ids(unit_ids, " For a file or a DataFrame, call erase_file.")
+        answer = self.call(Erasure, "POST", path_of(program, "erasures"), {"unit_ids": listed})
+        return wait_for_erasure(self, program, answer) if wait else answer
+
+    def erase_file(self, program: str, rows: Rows, *, wait: bool = True) -> Erasure:
+        """The same for the `unit_id` column of a file or a DataFrame."""
+        answer = post_file(self, Erasure, path_of(program, "erasures", "file"), rows)
+        return wait_for_erasure(self, program, answer) if wait else answer
+
+    def prune(self, program: str, before: Day, *, dry_run: bool = False) -> Pruned:
+        """Delete the unit rows before a date for good. Results stay as they are."""
+        return self.call(Pruned, "POST", path_of(program, "prune"), {"before": as_day(before), "dry_run": dry_run})
 
     # Evidence
 
     def estimates(self, program: str, period: int | None = None) -> pd.DataFrame:
-        found = self.read(evidence.EstimateTable, program, "estimates", period=period)
-        return as_frame(evidence.EstimateRow, found.estimates, found)
+        return as_frame(self.read(evidence.EstimateTable, program, "estimates", period=period), "estimates")
 
     def trajectories(
         self, program: str, parameter: str | None = None, metric: str | None = None, period: int | None = None
     ) -> pd.DataFrame:
         query = {"parameter": parameter, "metric": metric, "period": period}
-        found = self.read(evidence.Trajectories, program, "trajectories", **query)
-        return as_frame(evidence.TrajectoryRow, found.rows, found)
+        return as_frame(self.read(evidence.Trajectories, program, "trajectories", **query), "rows")
 
     def interactions(self, program: str, metric: str | None = None, period: int | None = None) -> pd.DataFrame:
         found = self.read(evidence.Interactions, program, "interactions", metric=metric, period=period)
-        return as_frame(evidence.Interaction, found.interactions, found)
+        return as_frame(found, "interactions")
 
     def interaction_table(
         self, program: str, first: str, second: str, metric: str | None = None, period: int | None = None
@@ -172,31 +203,72 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
         steps = ("interactions", first, second)
         return self.read(evidence.InteractionTable, program, *steps, metric=metric, period=period)
 
+    def reference(
+        self,
+        program: str,
+        parameter: str,
+        metric: str | None = None,
+        *,
+        of: evidence.EffectKind = "sides",
+        period: int | None = None,
+    ) -> pd.DataFrame:
+        """The members of a station's reference class. Its statistics are in `attrs`."""
+        steps = ("parameters", parameter, "reference")
+        return as_frame(self.read(Reference, program, *steps, metric=metric, of=of, period=period), "members")
+
+    def segments(
+        self,
+        program: str,
+        segment: str | None = None,
+        parameter: str | None = None,
+        metric: str | None = None,
+        period: int | None = None,
+    ) -> pd.DataFrame:
+        """Gradients by level. The spread between levels is in `attrs["spreads"]`."""
+        query = {"segment": segment, "parameter": parameter, "metric": metric, "period": period}
+        return as_frame(self.read(Segments, program, "segments", **query), "segments")
+
+    def parameter_notes(self, program: str, parameter: str) -> list[SavedNote]:
+        return self.read(Notes, program, "parameters", parameter, "notes").notes
+
+    def add_parameter_note(self, program: str, parameter: str, text: str) -> SavedNote:
+        return self.call(SavedNote, "POST", path_of(program, "parameters", parameter, "notes"), {"text": text})
+
+    def long_run(
+        self, program: str, *, final: str | None = None, engagement: str | None = None, activity: str | None = None
+    ) -> LongRun:
+        """Conversion factors, the weights they imply, the observational estimate and the trends."""
+        return self.read(LongRun, program, "long-run", final=final, engagement=engagement, activity=activity)
+
     def alerts(self, program: str) -> list[Alert]:
         return self.read(Alerts, program, "alerts").alerts
 
+    def accept_alert(self, program: str, alert_id: str, note: str = "") -> Alerts:
+        """It stays listed, and no longer blocks reviews."""
+        return self.call(Alerts, "POST", path_of(program, "alerts", alert_id, "accept"), {"note": note})
+
+    def reopen_alert(self, program: str, alert_id: str) -> Alerts:
+        return self.call(Alerts, "POST", path_of(program, "alerts", alert_id, "reopen"))
+
     # Reviews
 
-    def reviews(self, program: str, limit: int | None = None, before: int | None = None) -> list[deciding.Review]:
+    def reviews(self, program: str, limit: int | None = None, before: int | None = None) -> list[Review]:
         """Newest first."""
-        return self.read(deciding.Reviews, program, "reviews", limit=limit, before=before).reviews
+        return self.read(Reviews, program, "reviews", limit=limit, before=before).reviews
 
-    def open_review(self, program: str) -> deciding.Review:
-        return self.call(deciding.Review, "POST", path_of(program, "reviews"))
+    def open_review(self, program: str) -> Review:
+        return self.call(Review, "POST", path_of(program, "reviews"))
 
-    def review(self, program: str, review_id: int) -> deciding.Review:
-        return self.read(deciding.Review, program, "reviews", review_id)
+    def review(self, program: str, review_id: int) -> Review:
+        return self.read(Review, program, "reviews", review_id)
 
     def moves(self, program: str, review_id: int) -> pd.DataFrame:
-        found = self.review(program, review_id)
-        return as_frame(deciding.Move, found.moves, found)
+        return as_frame(self.review(program, review_id), "moves")
 
-    def preview(
-        self, program: str, review_id: int, *, except_: Names = (), substitute: Values = None
-    ) -> deciding.Outlook:
+    def preview(self, program: str, review_id: int, *, except_: Names = (), substitute: Values = None) -> Outlook:
         """What approving with these amendments is expected to do. It changes nothing."""
         path = path_of(program, "reviews", review_id, "preview")
-        return self.call(deciding.Outlook, "POST", path, _amendments(except_, substitute))
+        return self.call(Outlook, "POST", path, _amendments(except_, substitute))
 
     def approve(
         self,
@@ -208,14 +280,80 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
         note: str = "",
         override: bool = False,
         keep_weights: bool = False,
-    ) -> deciding.Review:
+    ) -> Review:
         body = _amendments(except_, substitute) | {"note": note, "override": override, "keep_weights": keep_weights}
-        return self.call(deciding.Review, "POST", path_of(program, "reviews", review_id, "approve"), body)
+        return self.call(Review, "POST", path_of(program, "reviews", review_id, "approve"), body)
 
-    def reject(self, program: str, review_id: int, note: str = "") -> deciding.Review:
-        return self.call(deciding.Review, "POST", path_of(program, "reviews", review_id, "reject"), {"note": note})
+    def reject(self, program: str, review_id: int, note: str = "") -> Review:
+        return self.call(Review, "POST", path_of(program, "reviews", review_id, "reject"), {"note": note})
 
-    # Access
+    # Returns and forecasts
+
+    def earned(self, program: str, metric: str | None = None) -> Returns:
+        """The gain of today's values over the starting ones, by default on the objective."""
+        return self.read(Returns, program, "returns", metric=metric)
+
+    def earned_by_program(self) -> list[ProgramReturn]:
+        return self.call(Portfolio, "GET", "returns").programs
+
+    def forecasts(self, program: str) -> Forecasts:
+        return self.read(Forecasts, program, "forecasts")
+
+    def forecast_move(
+        self, program: str, parameter: str, from_: float, to: float, estimate: float, **more: Any
+    ) -> Claim:
+        """`more` may give `metric`, `interval`, `probability_of_gain` and `note`."""
+        body = {"parameter": parameter, "from": from_, "to": to, "estimate": estimate, **more}
+        return self.call(Claim, "POST", path_of(program, "forecasts"), body)
+
+    def forecast_test(self, program: str, test: str, arm: str, estimate: float, **more: Any) -> Claim:
+        """`more` is as for `forecast_move`."""
+        body = {"test": test, "arm": arm, "estimate": estimate, **more}
+        return self.call(Claim, "POST", path_of(program, "forecasts"), body)
+
+    # A/B tests
+
+    def import_tests(self, program: str, rows: Rows, *, mode: abtests.Mode = "new") -> abtests.Imported:
+        return post_file(self, abtests.Imported, path_of(program, "tests"), rows, mode=mode)
+
+    def delete_test(self, program: str, test: str) -> abtests.Deleted:
+        return self.call(abtests.Deleted, "DELETE", path_of(program, "tests"), test=test)
+
+    def judged_tests(self, program: str, **query: Any) -> abtests.JudgedTests:
+        """Takes `test`, `metric`, `by` and `correlation`."""
+        path = path_of(program, "tests")
+        return self.call(abtests.JudgedTests, "GET", path, limit=abtests.MOST_ROWS, **_as_query(query))
+
+    def tests(self, program: str, **query: Any) -> pd.DataFrame:
+        """`judged_tests` as a table, with a row for each treatment arm and metric."""
+        found = self.judged_tests(program, **query)
+        frame = as_frame(found, "arms")
+        launched: Any = [arm.launched for arm in found.arms]  # None must not become False
+        return frame.assign(launched=launched).astype({"launched": "boolean"})
+
+    def test_returns(self, program: str, metric: str | None = None, prior: str | None = None) -> abtests.TableReturns:
+        return self.read(abtests.TableReturns, program, "tests", "returns", metric=metric, prior=prior)
+
+    def launch_rules(self, program: str, **options: Any) -> abtests.Replay:
+        """Takes the fields of `RuleQuery`. Weights, guardrails and correlations may be dictionaries."""
+        return self.read(abtests.Replay, program, "tests", "rules", **_as_query(options))
+
+    def test_notes(self, program: str, test: str | None = None) -> Sequence[SavedNote]:
+        return self.read(Notes, program, "tests", "notes", test=test).notes
+
+    def note_test(self, program: str, test: str, text: str) -> SavedNote:
+        return self.call(SavedNote, "POST", path_of(program, "tests", "notes"), {"text": text}, test=test)
+
+    # Webhooks and access
+
+    def webhooks(self, program: str) -> list[Webhook]:
+        return self.read(Webhooks, program, "webhooks").webhooks
+
+    def add_webhook(self, program: str, url: str, kinds: Sequence[str] = EVENT_KINDS) -> AddedWebhook:
+        return self.call(AddedWebhook, "POST", path_of(program, "webhooks"), {"url": url, "kinds": kinds})
+
+    def remove_webhook(self, program: str, webhook_id: int) -> Webhook:
+        return self.call(Webhook, "DELETE", path_of(program, "webhooks", webhook_id))
 
     def tokens(self, program: str) -> list[access.Token]:
         return self.read(access.Tokens, program, "tokens").tokens
@@ -231,8 +369,7 @@ class Client(Erasure, Findings, Reducing, LongRun, Webhooks, Forecasts, ABTests,
         return self.call(access.Token, "DELETE", path_of(program, "tokens", token_id))
 
     def audit(self, program: str, limit: int | None = None, before: int | None = None) -> pd.DataFrame:
-        found = self.read(Audit, program, "audit", limit=limit, before=before)
-        return as_frame(AuditEntry, found.entries, found)
+        return as_frame(self.read(setup.Audit, program, "audit", limit=limit, before=before), "entries")
 
     def clock(self) -> access.Clock:
         return self.call(access.Clock, "GET", "clock")
@@ -250,4 +387,11 @@ def _amendments(except_: Names, substitute: Values) -> dict[str, Any]:
     return {
         "except": [except_] if isinstance(except_, str) else list(except_),
         "substitute": {} if substitute is None else dict(substitute),
+    }
+
+
+def _as_query(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: [f"{key}={number}" for key, number in value.items()] if isinstance(value, Mapping) else value
+        for name, value in options.items()
     }

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import date
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -48,10 +48,10 @@ def as_day(day: Day) -> str:
     return f"{day:%Y-%m-%d}" if isinstance(day, date) else day
 
 
-def as_frame(kind: type[BaseModel], rows: Sequence[BaseModel], report: BaseModel) -> "pd.DataFrame":
+def as_frame(report: BaseModel, field: str) -> "pd.DataFrame":
     from tuner.client.frames import flat
 
-    return flat(kind, rows, report)
+    return flat(report, field)
 
 
 class Connection:

@@ -39,8 +39,10 @@ def _as_arrow(column: "pd.Series[Any]") -> pa.Array:
     return pa.array([str(value) for value in values], pa.string(), mask=values.isna().to_numpy())
 
 
-def flat(kind: type[BaseModel], rows: Sequence[BaseModel], report: BaseModel) -> pd.DataFrame:
-    """One column for each plain value, even with no rows. The rest of the answer goes in `attrs`."""
+def flat(report: BaseModel, field: str) -> pd.DataFrame:
+    """The rows in one field, with a column for each plain value even if empty. The other fields go in `attrs`."""
+    rows: Sequence[BaseModel] = getattr(report, field)
+    (kind,) = get_args(type(report).model_fields[field].annotation)
 
     @cache
     def values(steps: Steps) -> Sequence[Any]:
@@ -51,9 +53,7 @@ def flat(kind: type[BaseModel], rows: Sequence[BaseModel], report: BaseModel) ->
         return [None if value is None else take(value) for value in values(steps[:-1])]
 
     frame = pd.DataFrame({name: pd.Series(values(steps), dtype=dtype) for name, steps, dtype in _columns(kind, "", ())})
-    frame.attrs.update(
-        report.model_dump(mode="json", exclude={name for name, value in report if value is rows}).items()
-    )
+    frame.attrs.update(report.model_dump(mode="json", exclude={field}).items())
     return frame
 
 
@@ -67,7 +67,7 @@ def _columns(kind: type[BaseModel], prefix: str, above: Steps) -> Iterator[tuple
         if isinstance(inner, type) and issubclass(inner, BaseModel):
             yield from _columns(inner, f"{column}_", steps)
         elif get_origin(inner) is tuple:
-            for place, part in enumerate(get_args(inner)):
-                yield prefix + TUPLE_NAMES[name][place], (*steps, place), DTYPES.get(part)
+            for index, part in enumerate(get_args(inner)):
+                yield prefix + TUPLE_NAMES[name][index], (*steps, index), DTYPES.get(part)
         else:
             yield column, steps, "Int64" if inner is int and NoneType in options else DTYPES.get(inner)

@@ -1,4 +1,4 @@
-"""Streaming a file or a DataFrame to the server."""
+"""Streaming a file or a DataFrame to the server, and waiting until the results reflect it."""
 
 import os
 import tempfile
@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, TypeAlias
 from tuner.alerts.models import Alerts
 from tuner.client.connection import Connection, Model, path_of
 from tuner.errors import Forbidden, InvalidInput, Unavailable
-from tuner.ingest.models import Source, Upload
+from tuner.ingest.models import Erasure, Source, Upload
 from tuner.programs.models import ProgramView
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ Progress = Callable[[int, int], object]
 CHUNK = 1 << 20
 
 
-def send(
+def send_rows(
     server: Connection, program: str, source: Source, rows: Rows, mode: str, wait: bool, progress: Progress | None
 ) -> Upload:
     upload = post_file(server, Upload, path_of(program, source), rows, progress, mode=mode)
@@ -93,3 +93,16 @@ def wait_for_results(server: Connection, program: str) -> None:
                 f"{server.timeout:g} seconds. Check the alerts of {program}."
             )
         time.sleep(pause := min(2 * pause, 2))
+
+
+def wait_for_erasure(server: Connection, program: str, erasure: Erasure) -> Erasure:
+    if not erasure.stale:
+        return erasure
+    try:
+        wait_for_results(server, program)
+    except Unavailable:
+        raise Unavailable(
+            f"Erasure {erasure.id} is recorded and the server will keep at it, but it has not finished. "
+            f"Check the alerts of {program}."
+        ) from None
+    return server.read(Erasure, program, "erasures", erasure.id)

@@ -5,17 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tuner.errors import InvalidInput, NotFound
+from tuner.errors import NotFound
 from tuner.terminal import output
-from tuner.terminal.options import Json, Period, Program, connect
-from tuner.terminal.output import warn_if_stale
+from tuner.terminal.options import Json, Metric, Parameter, Period, Program, TableMetric, connect, print_csv
+from tuner.terminal.output import unless_json, warn_if_stale
 
 if TYPE_CHECKING:
     from tuner.evidence.models import EstimateRow
 
 commands = typer.Typer()
-Parameter = Annotated[str | None, typer.Option(metavar="NAME", help="Only this parameter.")]
-Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Only this metric.")]
 KEY = "Against current, ± one standard error. * The 95% interval leaves out zero."
 
 
@@ -31,8 +29,7 @@ def estimates(
     for kind, wanted in (("parameter", parameter), ("metric", metric)):
         if wanted and (known := dict.fromkeys(getattr(row, kind) for row in found.estimates)) and wanted not in known:
             raise NotFound(f"Period {found.period} has no {kind} {wanted!r}. Choose from {', '.join(known)}.")
-    if json:
-        return output.as_json(found.model_copy(update={"estimates": rows}))
+    unless_json(found.model_copy(update={"estimates": rows}), json)
     if not rows:
         return output.say("No estimates yet. They appear once a period has data.")
     output.say(f"Period {found.period}, through {found.through}")
@@ -41,8 +38,7 @@ def estimates(
         print_readings(name, [(row.parameter, row) for row in rows if row.metric == name])
         _print_classes([row for row in rows if row.metric == name])
     output.say()
-    for note in (KEY, *found.notes):
-        output.say(note, "dim")
+    output.lines((KEY, *found.notes), "dim")
     return warn_if_stale(found)
 
 
@@ -77,9 +73,7 @@ def print_readings(title: str, labelled: Iterable[tuple[str, "EstimateRow"]]) ->
 def trajectories(
     program: Program,
     parameter: Parameter = None,
-    metric: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the objective in a table, all in CSV or JSON.")
-    ] = None,
+    metric: TableMetric = None,
     period: Annotated[
         int | None, typer.Option(metavar="N", help="Default: the latest in a table, all in CSV or JSON.")
     ] = None,
@@ -87,21 +81,15 @@ def trajectories(
     json: Json = False,
 ) -> None:
     """Show each bucket's effect day by day."""
-    from tuner.client.connection import path_of
     from tuner.evidence.models import EstimateTable, Trajectories
 
-    if csv and json:
-        raise InvalidInput("--csv cannot go with --json. Leave one out.")
-    client = connect()
-    if not csv and not json:
-        metric, period = metric or "objective", period or client.read(EstimateTable, program, "estimates").period
-    query = {"parameter": parameter, "metric": metric, "period": period}
     if csv:
-        answer = client.request("GET", path_of(program, "trajectories"), None, {"Accept": "text/csv"}, **query)
-        return typer.echo(answer.content, nl=False)
-    found = client.read(Trajectories, program, "trajectories", **query)
-    if json:
-        return output.as_json(found)
+        return print_csv(program, "trajectories", {"parameter": parameter, "metric": metric, "period": period}, json)
+    client = connect()
+    if not json:
+        metric, period = metric or "objective", period or client.read(EstimateTable, program, "estimates").period
+    found = client.read(Trajectories, program, "trajectories", parameter=parameter, metric=metric, period=period)
+    unless_json(found, json)
     lines: dict[str, dict[str, dict[str, list[str]]]] = {}
     for row in found.rows:
         day = f"{row.date}{' excluded' if row.excluded else ' burn-in' if row.burn_in else ''}"
@@ -130,7 +118,7 @@ def interactions(
     from tuner.evidence.models import Interactions
 
     if json:
-        return output.as_json(connect().read(Interactions, program, "interactions", metric=metric, period=period))
+        unless_json(connect().read(Interactions, program, "interactions", metric=metric, period=period), json)
     path = path_of(program, "interactions")
     found = connect().call(Interactions, "GET", path, metric=metric, period=period, limit=limit)
     rows = [
@@ -147,4 +135,4 @@ def interactions(
     output.table(headers, rows, "No interactions yet. They need unit rows and two running parameters.")
     if rows:
         output.say(f"Period {found.period}: the {len(rows)} clearest of {found.total}. Trust a q below 0.05.", "dim")
-    return warn_if_stale(found)
+    warn_if_stale(found)

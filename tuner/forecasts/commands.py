@@ -8,6 +8,7 @@ import typer
 
 from tuner.terminal import output
 from tuner.terminal.options import Json, Program, connect, group
+from tuner.terminal.output import unless_json
 
 if TYPE_CHECKING:
     from tuner.forecasts.models import Claim
@@ -19,7 +20,7 @@ Estimate = Annotated[float, typer.Option(help="The effect you expect: 0.01 is 1%
 Interval = Annotated[tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Your 95% interval.")]
 Probability = Annotated[float | None, typer.Option(help="That the true effect is above zero.")]
 Metric = Annotated[str | None, typer.Option(help="For a move, the objective by default.")]
-Why = Annotated[str, typer.Option(help="Your reasoning.")]
+Reasoning = Annotated[str, typer.Option(help="Your reasoning.")]
 
 
 @forecasts.command()
@@ -32,12 +33,12 @@ def move(
     interval: Interval = None,
     probability: Probability = None,
     metric: Metric = None,
-    note: Why = "",
+    note: Reasoning = "",
     json: Json = False,
 ) -> None:
     """Forecast the effect of moving a parameter."""
     more = {"interval": interval, "probability_of_gain": probability, "metric": metric, "note": note}
-    _confirm(connect().forecast_move(program, parameter, from_, to, estimate, **more), json)
+    _print_claim(unless_json(connect().forecast_move(program, parameter, from_, to, estimate, **more), json))
 
 
 @forecasts.command("test")
@@ -49,20 +50,18 @@ def arm_of_test(
     interval: Interval = None,
     probability: Probability = None,
     metric: Metric = None,
-    note: Why = "",
+    note: Reasoning = "",
     json: Json = False,
 ) -> None:
     """Forecast an arm of an A/B test that is not imported yet."""
     more = {"interval": interval, "probability_of_gain": probability, "metric": metric, "note": note}
-    _confirm(connect().forecast_test(program, test, arm, estimate, **more), json)
+    _print_claim(unless_json(connect().forecast_test(program, test, arm, estimate, **more), json))
 
 
 @forecasts.command("list")
 def list_(program: Program, json: Json = False) -> None:
     """List the forecasts with their outcomes, newest first."""
-    found = connect().forecasts(program)
-    if json:
-        return output.as_json(found)
+    found = unless_json(connect().forecasts(program), json)
     rows = [
         (
             one.date,
@@ -74,15 +73,13 @@ def list_(program: Program, json: Json = False) -> None:
         )
         for one in found.forecasts
     ]
-    return output.table(["Date", "Forecaster", "Of", "Metric", ">Forecast", "Outcome"], rows, "No forecasts yet.")
+    output.table(["Date", "Forecaster", "Of", "Metric", ">Forecast", "Outcome"], rows, "No forecasts yet.")
 
 
 @forecasts.command()
 def scores(program: Program, json: Json = False) -> None:
     """Show each forecaster's bias, error and calibration."""
-    found = connect().forecasts(program)
-    if json:
-        return output.as_json(found)
+    found = unless_json(connect().forecasts(program), json)
     rows = [
         (
             one.forecaster,
@@ -97,7 +94,7 @@ def scores(program: Program, json: Json = False) -> None:
         for one in found.scoreboard
     ]
     headers = ["Forecaster", "On", ">N", ">Bias", ">Error", ">Zero's", "Verdict", "Covered", "Gains (due)"]
-    return output.table(headers, rows, "No forecast can be scored yet.")
+    output.table(headers, rows, "No forecast can be scored yet.")
 
 
 def _size(figure: float, relative: bool) -> str:
@@ -108,7 +105,5 @@ def _measured(estimate: float, se: float, relative: bool) -> str:
     return f"{_size(estimate, relative)} ±{_size(se, relative).lstrip('+')}"
 
 
-def _confirm(claim: Claim, json: bool) -> None:
-    if json:
-        return output.as_json(claim)
-    return output.say(f"Recorded {output.percent(claim.estimate)} for {claim.subject}.")
+def _print_claim(claim: Claim) -> None:
+    output.say(f"Recorded {output.percent(claim.estimate)} for {claim.subject}.")

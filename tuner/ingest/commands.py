@@ -8,6 +8,7 @@ import typer
 from tuner.errors import InvalidInput
 from tuner.terminal import output
 from tuner.terminal.options import Json, Note, Program, Yes, connect, group
+from tuner.terminal.output import unless_json
 
 commands = typer.Typer()
 days = group(commands, "days", "List, exclude, include and delete days of data.")
@@ -37,18 +38,13 @@ def send(
                 bar.update(task, visible=False)
                 bar.add_task("Checking and measuring", total=None)
 
-        if summaries:
-            done = client.send_summaries(
-                program, file, mode="replace" if replace else "new", wait=wait, progress=advance
-            )
+        if append:
+            done = client.send_observations(program, file, mode="append", wait=wait, progress=advance)
         else:
-            done = client.send_observations(
-                program, file, mode="replace" if replace else "append" if append else "new", wait=wait, progress=advance
-            )
-    if json:
-        return output.as_json(done)
-    for note in done.notes:
-        output.say(note)
+            upload = client.send_summaries if summaries else client.send_observations
+            done = upload(program, file, mode="replace" if replace else "new", wait=wait, progress=advance)
+    unless_json(done, json)
+    output.lines(done.notes)
     span = done.first_date if done.first_date == done.last_date else f"{done.first_date} to {done.last_date}"
     if not done.changed:
         return output.say(f"These {done.rows:,} rows for {span} were already held. Nothing changed.")
@@ -65,9 +61,7 @@ def list_(
     """List the days that have data."""
     from tuner.ingest.models import DataDays
 
-    found = connect().read(DataDays, program, "days", verify=verify)
-    if json:
-        return output.as_json(found)
+    found = unless_json(connect().read(DataDays, program, "days", verify=verify), json)
     rows = [
         (
             one.date,
@@ -78,21 +72,21 @@ def list_(
         )
         for one in found.days
     ]
-    return output.table(["Date", ">Period", "Source", ">Rows", ""], rows, "No data yet. Upload some with `tuner send`.")
+    output.table(["Date", ">Period", "Source", ">Rows", ""], rows, "No data yet. Upload some with `tuner send`.")
 
 
 @days.command()
 def exclude(program: Program, date: Day, note: Note = "", json: Json = False) -> None:
     """Keep plotting a day, but leave it out of decisions."""
-    found = connect().exclude_day(program, date, note)
-    return output.as_json(found) if json else output.say(f"{date} is excluded.")
+    unless_json(connect().exclude_day(program, date, note), json)
+    output.say(f"{date} is excluded.")
 
 
 @days.command()
 def include(program: Program, date: Day, json: Json = False) -> None:
     """Let an excluded day count again."""
-    found = connect().include_day(program, date)
-    return output.as_json(found) if json else output.say(f"{date} counts again.")
+    unless_json(connect().include_day(program, date), json)
+    output.say(f"{date} counts again.")
 
 
 @days.command()
@@ -104,8 +98,7 @@ def delete(
     json: Json = False,
 ) -> None:
     """Delete the data of a day or a run of days, for good."""
-    client, span = connect(), output.printable(f"{first} to {last}" if last else first)
-    if not yes:
-        typer.confirm(f"Delete the data for {span} for good? (--yes skips this question)", abort=True, err=True)
-    found = client.delete_days(program, first, last or first)
-    return output.as_json(found) if json else output.say(f"{program} now holds no data for {span}.")
+    client, span = connect(), f"{first} to {last}" if last else first
+    output.confirm(f"Delete the data for {span} for good?", yes)
+    unless_json(client.delete_days(program, first, last or first), json)
+    output.say(f"{program} now holds no data for {span}.")

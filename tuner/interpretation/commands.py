@@ -5,12 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tuner.errors import InvalidInput
-from tuner.evidence.commands import Parameter
-from tuner.programs.parameter_commands import Name
 from tuner.terminal import output
-from tuner.terminal.options import Json, Period, Program, connect
-from tuner.terminal.output import warn_if_stale
+from tuner.terminal.options import Json, Parameter, ParameterName, Period, Program, TableMetric, connect, print_csv
+from tuner.terminal.output import unless_json, warn_if_stale
 
 if TYPE_CHECKING:
     from tuner.evidence.models import EstimateRow
@@ -23,7 +20,7 @@ BINS, LONGEST_BAR = 11, 30
 @commands.command()
 def reference(
     program: Program,
-    name: Name,
+    name: ParameterName,
     metric: Annotated[str, typer.Option(metavar="NAME")] = "objective",
     period: Period = None,
     json: Json = False,
@@ -32,8 +29,7 @@ def reference(
     from tuner.interpretation.models import Reference
 
     found = connect().read(Reference, program, "parameters", name, "reference", metric=metric, period=period)
-    if json:
-        return output.as_json(found)
+    unless_json(found, json)
     if found.result and found.members:
         output.say(f"{name} on {metric}, period {found.period}", "bold")
         output.say(
@@ -47,7 +43,7 @@ def reference(
     else:
         output.say(f"{name} has no estimate on {metric} in this period, so there is nothing to compare.")
     _print_notes(found.notes)
-    return warn_if_stale(found)
+    warn_if_stale(found)
 
 
 @commands.command()
@@ -55,28 +51,20 @@ def segments(
     program: Program,
     segment: Annotated[str | None, typer.Option(metavar="NAME", help="Only this segment.")] = None,
     parameter: Parameter = None,
-    metric: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the objective in a table, all in CSV or JSON.")
-    ] = None,
+    metric: TableMetric = None,
     period: Period = None,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Tables to print. CSV and JSON have all.")] = 5,
     csv: Annotated[bool, typer.Option("--csv", help="Print every level as CSV.")] = False,
     json: Json = False,
 ) -> None:
     """Show where a parameter's effect differs between kinds of unit."""
-    from tuner.client.connection import path_of
     from tuner.interpretation.models import Segments
 
-    if csv and json:
-        raise InvalidInput("--csv cannot go with --json. Leave one out.")
     metric = metric if csv or json else metric or "objective"
     query = {"segment": segment, "parameter": parameter, "metric": metric, "period": period}
     if csv:
-        answer = connect().request("GET", path_of(program, "segments"), None, {"Accept": "text/csv"}, **query)
-        return typer.echo(answer.content, nl=False)
-    found = connect().read(Segments, program, "segments", **query)
-    if json:
-        return output.as_json(found)
+        return print_csv(program, "segments", query, json)
+    found = unless_json(connect().read(Segments, program, "segments", **query), json)
     for one in found.spreads[:limit]:
         _print_levels(one, [r for r in found.segments if (r.segment, r.parameter) == (one.segment, one.parameter)])
     if found.spreads:
@@ -90,20 +78,18 @@ def segments(
 @commands.command()
 def note(
     program: Program,
-    name: Name,
+    name: ParameterName,
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Leave it out to read the notes.")] = None,
     json: Json = False,
 ) -> None:
     """Record what is particular to a parameter's results, or read what others did."""
-    from tuner.interpretation.models import Notes
-
     if text is not None:
-        added = connect().add_parameter_note(program, name, text)
-        return output.as_json(added) if json else output.say(f"Noted on {name}.")
-    found = connect().parameter_notes(program, name)
-    if json:
-        return output.as_json(Notes(notes=found))
-    return _print_notes(found) if found else output.say(f"{name} has no notes.")
+        unless_json(connect().add_parameter_note(program, name, text), json)
+        output.say(f"Noted on {name}.")
+    elif found := unless_json(connect().parameter_notes(program, name), json, "notes"):
+        _print_notes(found)
+    else:
+        output.say(f"{name} has no notes.")
 
 
 def _print_sides(row: "EstimateRow") -> None:
@@ -131,18 +117,18 @@ def _histogram(members: Sequence["Member"]) -> list[tuple[str, int, str, str]]:
     most = max(map(len, bins))
     return [
         (
-            output.percent(least + place * width),
+            output.percent(least + index * width),
             len(held),
             "#" * -(-LONGEST_BAR * len(held) // most),
             ", ".join(one.effect for one in held if one.marked),
         )
-        for place, held in enumerate(bins)
+        for index, held in enumerate(bins)
     ]
 
 
 def _print_levels(spread: "Spread", levels: Sequence["SegmentRow"]) -> None:
     overall = output.percent(spread.overall.shrunk * spread.step if spread.overall else None)
-    between = output.percent(None if spread.sd is None else spread.sd * spread.step).lstrip("+")
+    between = output.percent(None if spread.sd is None else spread.sd * spread.step, signed=False)
     output.say(f"{spread.parameter} on {spread.metric}, by {spread.segment}", "bold")
     output.say(f"Overall {overall}, with a spread of {between} between levels (q {output.q_value(spread.q_value)}).")
     effects = [one.gradient.times(spread.step) if one.gradient else None for one in levels]

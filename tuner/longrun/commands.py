@@ -7,6 +7,7 @@ import typer
 
 from tuner.terminal import output
 from tuner.terminal.options import Json, Program, connect
+from tuner.terminal.output import unless_json
 
 if TYPE_CHECKING:
     from tuner.longrun.models import Conversion, Observation, Reweighting, Slope
@@ -29,8 +30,7 @@ def convert(
     """Learn conversion factors from a file of test, metric, effect, se and optionally half."""
     from tuner.longrun.table import convert_file
 
-    found = convert_file(file, final, metric or (), correlation or ())
-    return output.as_json(found) if json else _print_conversion(found)
+    _print_conversion(unless_json(convert_file(file, final, metric or (), correlation or ()), json))
 
 
 @commands.command()
@@ -46,7 +46,7 @@ def observe(
     from tuner.longrun.observe import Question, observe_file
 
     found = observe_file(file, Question(engagement, activity, control or (), days))
-    return output.as_json(found) if json else _print_observation(found)
+    _print_observation(unless_json(found, json))
 
 
 @commands.command("long-run")
@@ -58,9 +58,7 @@ def long_run(
     json: Json = False,
 ) -> None:
     """Show conversion factors, learned weights, the observational estimate and unsettled effects."""
-    found = connect().long_run(program, final=final, engagement=engagement, activity=activity)
-    if json:
-        return output.as_json(found)
+    found = unless_json(connect().long_run(program, final=final, engagement=engagement, activity=activity), json)
     for one in found.conversions:
         _print_conversion(one)
         output.say()
@@ -70,7 +68,7 @@ def long_run(
         _print_observation(found.observational)
         output.say()
     rows = [(t.parameter, t.metric, t.verdict) for t in found.trends if t.verdict not in ("steady", "unknown")]
-    return output.table(["Still changing", "Metric", "Trend"], rows, "No effect is seen to be still changing.")
+    output.table(["Still changing", "Metric", "Trend"], rows, "No effect is seen to be still changing.")
 
 
 def print_weights(proposal: "Reweighting") -> None:
@@ -81,27 +79,22 @@ def print_weights(proposal: "Reweighting") -> None:
 
 def _print_conversion(found: "Conversion") -> None:
     output.say(f"Factors to {found.final}, from {found.experiments:,} experiments", "bold")
-    output.table(
-        ["Metric", ">Factor", ">95% interval", ">Naive", ">From a reading", ">Significant"],
+    factors = [
         (
-            [
-                *(name, _short(one.estimate), _between(one.interval), _short(one.naive), _short(one.prediction)),
-                f"{'proximal, ' * one.proximal}{one.significant:.0%}",
-            ]
-            for name, one in found.factors.items()
-        ),
-    )
-    for name, one in found.factors.items():
-        if one.reason:
-            output.say(f"{name}: {one.reason}", "yellow")
+            *(name, _short(one.estimate), _between(one.interval), _short(one.naive), _short(one.prediction)),
+            f"{'proximal, ' * one.proximal}{one.significant:.0%}",
+        )
+        for name, one in found.factors.items()
+    ]
+    output.table(["Metric", ">Factor", ">95% interval", ">Naive", ">From a reading", ">Significant"], factors)
+    output.lines((f"{name}: {one.reason}" for name, one in found.factors.items() if one.reason), "yellow")
     if found.r_squared is not None:
         output.say(f"Out-of-sample R²: {found.r_squared:.2f}")
     if any(one.estimate is not None for one in found.factors.values()):
         output.say()
         rows = [(name, key, _slope(by)) for name, one in found.factors.items() for key, by in one.methods.items() if by]
         output.table(["Metric", "Method", ">Factor (95% interval)"], rows)
-    for note in found.notes:
-        output.say(note, "dim")
+    output.lines(found.notes, "dim")
 
 
 def _print_observation(found: "Observation") -> None:
@@ -114,8 +107,7 @@ def _print_observation(found: "Observation") -> None:
     for name, share in found.between_units.items():
         if share is not None:
             output.say(f"Variance of {name}: {share:.0%} between units, {1 - share:.0%} within.")
-    for assumption in found.assumptions:
-        output.say(assumption, "dim")
+    output.lines(found.assumptions, "dim")
 
 
 def _slope(slope: "Slope | None") -> str | None:

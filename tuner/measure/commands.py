@@ -7,6 +7,7 @@ import typer
 from tuner.errors import InvalidInput
 from tuner.terminal import output
 from tuner.terminal.options import Json, connect
+from tuner.terminal.output import unless_json
 
 commands = typer.Typer()
 
@@ -30,10 +31,7 @@ def reduce(
     with output.progress() as bar:
         bar.add_task("Checking and reducing", total=None)
         done = client.reduce(program, path, period=period, spark=spark, mode="replace" if replace else "new")
-    if json:
-        return output.as_json(done)
+    unless_json(done, json)
     outcome = "The results reflect them." if done.changed else "The service had the same already."
     output.say(f"Reduced {done.rows:,} rows of {program} for {done.first_date} to {done.last_date}. {outcome}")
-    for note in done.notes:
-        output.say(note)
-    return None
+    output.lines(done.notes)

@@ -10,6 +10,7 @@ from tuner.errors import InvalidInput, TooLarge, explain
 from tuner.programs import parameter_commands
 from tuner.terminal import output
 from tuner.terminal.options import Json, Note, Program, Tomorrow, Yes, connect
+from tuner.terminal.output import unless_json
 
 if TYPE_CHECKING:
     from tuner.programs.models import Applied, Metric, ProgramFile
@@ -21,12 +22,8 @@ LARGEST_FILE = 1 << 20
 @commands.command()
 def programs(json: Json = False) -> None:
     """List the programs."""
-    from tuner.programs.models import Programs
-
-    found = connect().programs()
-    if json:
-        return output.as_json(Programs(programs=found))
-    return output.table(
+    found = unless_json(connect().programs(), json, "programs")
+    output.table(
         ["Program", ">Parameters", ">Period", "Data through", "Next review"],
         [(one.name, len(one.parameters), one.period, one.data_through, one.next_review_on) for one in found],
         "No programs yet. Create one with `tuner apply program.toml`.",
@@ -36,9 +33,7 @@ def programs(json: Json = False) -> None:
 @commands.command()
 def show(program: Program, json: Json = False) -> None:
     """Show a program's settings, metrics and parameters."""
-    found = connect().program(program)
-    if json:
-        return output.as_json(found)
+    found = unless_json(connect().program(program), json)
     output.say(f"{found.name}: {found.description}" if found.description else found.name, "bold")
     drawn = "redrawn each period" if found.holdback_redraw else "the same units in every period"
     facts = {
@@ -56,7 +51,7 @@ def show(program: Program, json: Json = False) -> None:
     output.say()
     output.table(["Metric", ">Weight", "Guardrail", "From"], map(_metric_row, found.metrics))
     output.say()
-    return parameter_commands.print_table(found.parameters)
+    parameter_commands.print_table(found.parameters)
 
 
 def _metric_row(metric: "Metric") -> list[object]:
@@ -85,13 +80,11 @@ def apply(
     # With --tomorrow, edits that were applied earlier and still wait are started too.
     acts = bool(applied.changes or tomorrow)
     if not dry_run:
-        if acts and not yes:
-            typer.confirm(f"Apply to {wanted.name}? (--yes skips this question)", abort=True, err=True)
+        output.confirm(f"Apply to {wanted.name}?", yes or not acts)
         # Even a file that changes nothing is sent, since the next one is compared with it.
         applied = client.apply(wanted, tomorrow=tomorrow, overwrite=overwrite)
-    if json:
-        output.as_json(applied)
-    elif acts and not dry_run:
+    unless_json(applied, json)
+    if acts and not dry_run:
         output.say(f"Applied to {wanted.name}.", "green")
     elif applied.changes:
         output.say("This was a dry run, so nothing changed.")
@@ -121,12 +114,12 @@ def read_program(file: Path) -> "ProgramFile":
 
 
 def _by_name(problem: dict[str, Any], content: dict[str, Any]) -> dict[str, Any]:
-    """`parameter_commands.boost.min` is easier to find in a file than `parameter_commands.17.min`."""
+    """`parameters.boost.min` is easier to find in a file than `parameters.17.min`."""
     match problem["loc"]:
-        case (str(section), int(place), *rest):
-            entry = content[section][place]
+        case (str(section), int(index), *rest):
+            entry = content[section][index]
             name = entry.get("name") if isinstance(entry, dict) else None
-            return problem | {"loc": (section, name or f"(entry {place + 1})", *rest)}
+            return problem | {"loc": (section, name or f"(entry {index + 1})", *rest)}
     return problem
 
 
@@ -136,8 +129,7 @@ def _print_difference(applied: "Applied", *, stderr: bool) -> None:
         for one in applied.changes
     ]
     output.table(["Of", "Field", "Before", "After"], rows, "The file changes nothing.", stderr=stderr)
-    for note in applied.notes:
-        output.say(note, stderr=stderr)
+    output.lines(applied.notes, stderr=stderr)
 
 
 @commands.command()
@@ -149,9 +141,7 @@ def stations(
     """Show the three values that each parameter serves."""
     from tuner.programs.models import Stations
 
-    found = connect().read(Stations, program, "stations", date=date)
-    if json:
-        return output.as_json(found)
+    found = unless_json(connect().read(Stations, program, "stations", date=date), json)
     until = f" to {found.ends_on}" if found.ends_on else ""
     output.say(f"Period {found.period}, from {found.starts_on}{until}, measured from {found.measured_from}", "bold")
     output.table(
@@ -162,17 +152,14 @@ def stations(
         output.say(f"The holdback is {found.holdback.share * 100:g}% of units, with the salt {found.holdback.salt}.")
     for pull in found.pulls:
         output.say(pull.sentence, "yellow")
-    return None
 
 
 @commands.command()
 def assign(program: Program, unit_id: Annotated[str, typer.Argument(metavar="UNIT_ID")], json: Json = False) -> None:
     """Show the values that one unit gets today."""
-    found = connect().assign(program, unit_id)
-    if json:
-        return output.as_json(found)
+    found = unless_json(connect().assign(program, unit_id), json)
     rows = [(name, found.buckets.get(name), output.number(value)) for name, value in found.values.items()]
-    return output.table(["Parameter", "Bucket", ">Value"], rows)
+    output.table(["Parameter", "Bucket", ">Value"], rows)
 
 
 @commands.command()
@@ -183,12 +170,12 @@ def freeze(
     json: Json = False,
 ) -> None:
     """Block every change but pausing, through a date."""
-    frozen = connect().freeze(program, until, note)
-    return output.as_json(frozen) if json else output.say(f"{program} is frozen through {frozen.frozen_until}.")
+    frozen = unless_json(connect().freeze(program, until, note), json)
+    output.say(f"{program} is frozen through {frozen.frozen_until}.")
 
 
 @commands.command()
 def unfreeze(program: Program, json: Json = False) -> None:
     """Lift a change freeze."""
-    thawed = connect().lift_freeze(program)
-    return output.as_json(thawed) if json else output.say(f"{program} is not frozen.")
+    unless_json(connect().lift_freeze(program), json)
+    output.say(f"{program} is not frozen.")

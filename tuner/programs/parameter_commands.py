@@ -7,7 +7,8 @@ import typer
 
 from tuner.errors import InvalidInput
 from tuner.terminal import output
-from tuner.terminal.options import Json, Program, Tomorrow, connect, group
+from tuner.terminal.options import Json, ParameterName, Program, Tomorrow, connect, group
+from tuner.terminal.output import unless_json
 
 if TYPE_CHECKING:
     from tuner.programs.models import Parameter
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 parameters = group(commands, "parameters", "List, add, set, pause, resume and retire parameters.")
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The parameter's name.")]
 Step = Annotated[float | None, typer.Option(help="The distance from the value to each side bucket.")]
 Scale = Annotated[str | None, typer.Option(metavar="linear|log")]
 Group = Annotated[str | None, typer.Option(metavar="NAME", help="Its reference class. An empty name is no group.")]
@@ -24,16 +24,13 @@ Group = Annotated[str | None, typer.Option(metavar="NAME", help="Its reference c
 @parameters.command("list")
 def list_(program: Program, json: Json = False) -> None:
     """List the parameters as the next period would serve them."""
-    from tuner.programs.models import Parameters
-
-    found = connect().parameters(program)
-    return output.as_json(Parameters(parameters=found)) if json else print_table(found)
+    print_table(unless_json(connect().parameters(program), json, "parameters"))
 
 
 @parameters.command()
 def add(
     program: Program,
-    name: Name,
+    name: ParameterName,
     value: Annotated[float, typer.Option(help="What production uses today.")],
     min: Annotated[float, typer.Option(help="The lowest value that may be served.")],
     max: Annotated[float, typer.Option(help="The highest value that may be served.")],
@@ -52,7 +49,7 @@ def add(
 @parameters.command("set")
 def set_(
     program: Program,
-    name: Name,
+    name: ParameterName,
     value: float | None = None,
     min: float | None = None,
     max: float | None = None,
@@ -75,24 +72,23 @@ def set_(
 @parameters.command()
 def pause(
     program: Program,
-    name: Name,
+    name: ParameterName,
     value: Annotated[float | None, typer.Option(help="What everybody gets. Default: today's current.")] = None,
     json: Json = False,
 ) -> None:
     """Serve one value to everybody, at once."""
-    paused = connect().pause(program, name, value)
-    said = f"{name} is paused: everybody gets {paused.value}. {paused.cancelled or ''}".strip()
-    return output.as_json(paused) if json else output.say(said)
+    paused = unless_json(connect().pause(program, name, value), json)
+    output.say(f"{name} is paused: everybody gets {paused.value}. {paused.cancelled or ''}".strip())
 
 
 @parameters.command()
-def resume(program: Program, name: Name, tomorrow: Tomorrow = False, json: Json = False) -> None:
+def resume(program: Program, name: ParameterName, tomorrow: Tomorrow = False, json: Json = False) -> None:
     """Start a paused or retired station again."""
     _print_changed(connect().resume(program, name, tomorrow=tomorrow), program, json)
 
 
 @parameters.command()
-def retire(program: Program, name: Name, tomorrow: Tomorrow = False, json: Json = False) -> None:
+def retire(program: Program, name: ParameterName, tomorrow: Tomorrow = False, json: Json = False) -> None:
     """End a station, and serve its last value for good."""
     _print_changed(connect().retire(program, name, tomorrow=tomorrow), program, json)
 
@@ -116,10 +112,8 @@ def _row(one: "Parameter") -> list[object]:
 
 
 def _print_changed(changed: "Parameter", program: str, json: bool) -> None:
-    if json:
-        return output.as_json(changed)
-    print_table([changed])
-    return output.say(f"`tuner stations {program} --date DATE` shows what a day serves.", "dim")
+    print_table([unless_json(changed, json)])
+    output.say(f"`tuner stations {program} --date DATE` shows what a day serves.", "dim")
 
 
 def _given(**fields: Any) -> dict[str, Any]:

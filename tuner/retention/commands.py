@@ -8,6 +8,7 @@ import typer
 from tuner.errors import InvalidInput
 from tuner.terminal import output
 from tuner.terminal.options import Json, Program, Yes, connect
+from tuner.terminal.output import unless_json
 
 commands = typer.Typer()
 
@@ -28,13 +29,10 @@ def erase(
     if named := next((one for one in unit_ids or () if "." in one and Path(one).is_file()), None):
         raise InvalidInput(f"{named} is a file, and would be taken for an id. Use --file {named}.")
     client = connect()
-    if not yes:
-        typer.confirm("Erase these units for good? (--yes skips this question)", abort=True, err=True)
-    done = client.erase_file(program, file) if file else client.erase(program, unit_ids or ())
-    if json:
-        return output.as_json(done)
-    doubt = "" if done.rows else " If you expected some, check how the ids are spelled."
-    return output.say(f"Erased {done.units:,} units, which had {done.rows:,} stored rows.{doubt}")
+    output.confirm("Erase these units for good?", yes)
+    done = unless_json(client.erase_file(program, file) if file else client.erase(program, unit_ids or ()), json)
+    hint = "" if done.rows else " If you expected some, check how the ids are spelled."
+    output.say(f"Erased {done.units:,} units, which had {done.rows:,} stored rows.{hint}")
 
 
 @commands.command()
@@ -51,6 +49,7 @@ def prune(
     periods = f" Sealed periods: {', '.join(map(str, found.sealed))}." if found.sealed else ""
     what = f"{found.rows:,} rows of {found.days:,} days ({found.bytes / 1e6:,.1f} MB).{periods}"
     if not (dry_run or yes):
-        typer.confirm(f"This prunes {what} Go on? (--yes skips this question)", abort=True, err=True)
+        output.confirm(f"This prunes {what} Go on?", yes)
         found = client.prune(program, before)
-    return output.as_json(found) if json else output.say(f"{'This would prune' if dry_run else 'Pruned'} {what}")
+    unless_json(found, json)
+    output.say(f"{'This would prune' if dry_run else 'Pruned'} {what}")

@@ -9,9 +9,10 @@ import typer
 from tuner.errors import InvalidInput
 from tuner.terminal import output
 from tuner.terminal.options import Json, connect
+from tuner.terminal.output import unless_json
 
 if TYPE_CHECKING:
-    from tuner.returns.models import MetricReturn, Returns, TestsReturn
+    from tuner.returns.models import MetricReturn, ProgramReturn, Returns, TestsReturn
 
 commands = typer.Typer()
 FIGURES = [">Return", ">95% interval", "Basis"]
@@ -25,16 +26,15 @@ def earned(
     json: Json = False,
 ) -> None:
     """Show what today's values gain over the starting ones."""
-    from tuner.returns.models import Portfolio
-
     if program:
-        found = connect().earned(program, metric)
-        return output.as_json(found) if json else _show(found)
-    if metric:
+        _show(unless_json(connect().earned(program, metric), json))
+    elif metric:
         raise InvalidInput("Programs are compared on their objectives. Name a program to use --metric.")
-    programs = connect().earned_by_program()
-    if json:
-        return output.as_json(Portfolio(programs=programs))
+    else:
+        _compare(unless_json(connect().earned_by_program(), json, "programs"))
+
+
+def _compare(programs: list[ProgramReturn]) -> None:
     paces = {True: "yes", False: "not clearly", None: None}
     rows = [(one.program, *_figures(one), paces[one.pace.diminishing]) for one in programs]
     output.table(["Program", *FIGURES, "Slowing"], rows, "There is no program that this token may read.")
@@ -54,13 +54,11 @@ def earned(
             output.say(f"{one.program}: {warning}", "yellow")
         for note in one.tests.notes if one.tests else ():
             output.say(f"Tests of {one.program}: {note}", "dim")
-    return None
 
 
 def _show(found: Returns) -> None:
     output.say(found.summary, "bold")
-    for warning in found.warnings:
-        output.say(warning, "yellow")
+    output.lines(found.warnings, "yellow")
     output.say()
     output.table(["Metric", *FIGURES], [(one.metric, *_figures(one)) for one in found.metrics])
     output.say(KEY, "dim")

@@ -6,9 +6,11 @@ import typer
 
 from tuner.errors import InvalidInput, NotFound
 from tuner.evidence import commands as evidence
+from tuner.formats import chance
 from tuner.longrun.commands import print_weights
 from tuner.terminal import output
 from tuner.terminal.options import Json, Note, Program, connect, group
+from tuner.terminal.output import unless_json
 
 if TYPE_CHECKING:
     from tuner.client import Client
@@ -27,11 +29,7 @@ Set = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", he
 @reviews.command("list")
 def list_(program: Program, limit: int = 100, json: Json = False) -> None:
     """List the reviews, newest first."""
-    from tuner.reviews.models import Reviews
-
-    found = connect().reviews(program, limit)
-    if json:
-        return output.as_json(Reviews(reviews=found))
+    found = unless_json(connect().reviews(program, limit), json, "reviews")
     rows = [
         (
             one.id,
@@ -45,14 +43,13 @@ def list_(program: Program, limit: int = 100, json: Json = False) -> None:
         for one in found
     ]
     headers = [">Id", "Opened", "Status", ">Moves", ">Expected gain", ">Blockers", "Decided by"]
-    return output.table(headers, rows, f"No reviews yet. `tuner reviews open {program}` opens one now.")
+    output.table(headers, rows, f"No reviews yet. `tuner reviews open {program}` opens one now.")
 
 
 @reviews.command("open")
 def open_(program: Program, json: Json = False) -> None:
     """Open a review now. It supersedes a pending one."""
-    review = connect().open_review(program)
-    return output.as_json(review) if json else _print_review(program, review, brief=True)
+    _print_review(program, unless_json(connect().open_review(program), json), brief=True)
 
 
 @reviews.command()
@@ -65,7 +62,7 @@ def show(
     """Show a review, with the evidence for each move."""
     client = connect()
     review = client.review(program, _latest(client, program) if review_id is None else review_id)
-    return output.as_json(review) if json else _print_review(program, review, brief=brief)
+    _print_review(program, unless_json(review, json), brief=brief)
 
 
 @reviews.command()
@@ -76,7 +73,7 @@ def preview(
     client = connect()
     chosen = _latest(client, program) if review_id is None else review_id
     outlook = client.preview(program, chosen, except_=except_ or (), substitute=_values(set_))
-    return output.as_json(outlook) if json else _print_outlook(outlook)
+    _print_outlook(unless_json(outlook, json))
 
 
 @reviews.command()
@@ -100,14 +97,14 @@ def approve(
         override=override,
         keep_weights=keep_weights,
     )
-    return output.as_json(review) if json else _print_review(program, review, brief=True)
+    _print_review(program, unless_json(review, json), brief=True)
 
 
 @reviews.command()
 def reject(program: Program, review_id: Id, note: Note = "", json: Json = False) -> None:
     """Reject a review. The period keeps running."""
-    review = connect().reject(program, review_id, note)
-    return output.as_json(review) if json else output.say(f"Review {review.id} is rejected. The period keeps running.")
+    review = unless_json(connect().reject(program, review_id, note), json)
+    output.say(f"Review {review.id} is rejected. The period keeps running.")
 
 
 def _latest(client: "Client", program: str) -> int:
@@ -150,14 +147,13 @@ def _print_review(program: str, review: "Review", *, brief: bool) -> None:
         output.say(waiting if review.status == "pending" else decided, "yellow")
     if not brief:
         for move in review.moves:
-            _print_grounds(move)
+            _print_evidence(move)
         output.say()
         output.say(evidence.KEY, "dim")
     output.say()
     if review.status == "approved":
         output.say(f"Served from {review.starts_on}." if review.starts_on else "The period keeps running.", "green")
-        for cancelled in filter(None, (move.cancelled for move in review.moves)):
-            output.say(cancelled, "yellow")
+        output.lines((move.cancelled for move in review.moves if move.cancelled), "yellow")
     elif review.outdated and not review.decided_by:
         output.say(f"Out of date: {review.outdated}. For the latest: tuner reviews show {program}", "yellow")
     elif review.status == "pending":
@@ -174,7 +170,7 @@ def _print_outlook(outlook: "Outlook") -> None:
             output.number(move.low),
             output.number(move.high),
             None if move.to == move.from_ else output.percent(move.expected_gain),
-            _chance(None if move.to == move.from_ else move.probability_of_gain),
+            chance(None if move.to == move.from_ else move.probability_of_gain),
         )
         for move in outlook.moves
     ]
@@ -197,18 +193,12 @@ def _print_outlook(outlook: "Outlook") -> None:
         output.say(f"Blocked: {blocker}", "red")
 
 
-def _chance(probability: float | None) -> str | None:
-    if probability is None:
-        return None
-    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
-
-
-def _print_grounds(move: "Move") -> None:
+def _print_evidence(move: "Move") -> None:
     output.say()
     output.say(move.parameter, "bold cyan")
     output.say(move.reason)
     if move.detectable is not None:
-        cost, least = (output.percent(abs(one)).lstrip("+") for one in (move.step_cost, move.detectable))
+        cost, least = (output.percent(abs(one), signed=False) for one in (move.step_cost, move.detectable))
         verb = "cost" if move.step_cost >= 0 else "add"
         output.say(f"Importance rank {move.rank}. The next steps should {verb} {cost}, and can detect {least}.", "dim")
     if move.suggest_retiring:

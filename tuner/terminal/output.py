@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import typer
 
-from tuner.terminal import output
+from tuner.formats import percent as percent
 
 if TYPE_CHECKING:
-    from pydantic import BaseModel
     from rich.console import Console
     from rich.progress import Progress
     from rich.text import Text
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from tuner.evidence.models import Report
     from tuner.schemas import Effect
 
+Answer = TypeVar("Answer")
 NOTHING = "-"
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -40,14 +40,31 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def as_json(answer: BaseModel) -> None:
-    typer.echo(answer.model_dump_json(indent=2, ensure_ascii=True))
+def unless_json(answer: Answer, json: bool, key: str = "") -> Answer:
+    """With --json, prints the answer and ends the command. `key` is the API's name for a list."""
+    if not json:
+        return answer
+    from pydantic_core import to_json
+
+    typer.echo(to_json({key: answer} if key else answer, indent=2, ensure_ascii=True, inf_nan_mode="null"))
+    raise typer.Exit
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Ends the command unless the user agrees or gave --yes."""
+    if not yes:
+        typer.confirm(f"{printable(question)} (--yes skips this question)", abort=True, err=True)
 
 
 def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
     """Wrapped for a terminal, and one line for a pipe."""
     out = console(stderr=stderr)
     out.print(_cell(Styled(text, style)), soft_wrap=not out.is_terminal)
+
+
+def lines(texts: Iterable[str], style: str = "", *, stderr: bool = False) -> None:
+    for text in texts:
+        say(text, style, stderr=stderr)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "", *, stderr: bool = False) -> None:
@@ -99,21 +116,12 @@ def q_value(q: float | None) -> str:
     return NOTHING if q is None else "<0.001" if q < 0.001 else f"{q:.3f}"
 
 
-def percent(fraction: float | None) -> str:
-    """Small changes get more decimals, so that 0.003% does not read as none."""
-    if fraction is None:
-        return NOTHING
-    if abs(fraction) < 5e-8:
-        return "0%"
-    return f"{fraction:+.{2 if abs(fraction) >= 9.95e-5 else 4 if abs(fraction) >= 1e-6 else 5}%}"
-
-
 def interval(ends: tuple[float, float]) -> str:
     return f"{percent(ends[0])} to {percent(ends[1])}"
 
 
 def measured(estimate: float | None, se: float | None) -> str:
-    return NOTHING if estimate is None or se is None else f"{percent(estimate)} ±{percent(se).lstrip('+')}"
+    return NOTHING if estimate is None or se is None else f"{percent(estimate)} ±{percent(se, signed=False)}"
 
 
 def raw(effect: Effect | None) -> str:
@@ -138,4 +146,4 @@ def _cell(value: object) -> Text:
 
 def warn_if_stale(report: Report) -> None:
     if report.stale:
-        output.say("Newer data or settings are still being worked in.", "yellow", stderr=True)
+        say("Newer data or settings are still being worked in.", "yellow", stderr=True)

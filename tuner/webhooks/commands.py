@@ -6,6 +6,7 @@ import typer
 
 from tuner.terminal import output
 from tuner.terminal.options import Json, Program, connect, group
+from tuner.terminal.output import unless_json
 
 commands = typer.Typer()
 webhooks = group(commands, "webhooks", "List, add and remove a program's webhooks.")
@@ -14,13 +15,9 @@ webhooks = group(commands, "webhooks", "List, add and remove a program's webhook
 @webhooks.command("list")
 def list_(program: Program, json: Json = False) -> None:
     """List the webhooks, with what is undelivered."""
-    from tuner.webhooks.models import Webhooks
-
-    found = connect().webhooks(program)
-    if json:
-        return output.as_json(Webhooks(webhooks=found))
+    found = unless_json(connect().webhooks(program), json, "webhooks")
     rows = [(one.id, one.host, ", ".join(one.kinds), one.undelivered, one.last_error) for one in found]
-    return output.table([">Id", "Host", "Events", ">Undelivered", "Why"], rows, "No webhooks yet.")
+    output.table([">Id", "Host", "Events", ">Undelivered", "Why"], rows, "No webhooks yet.")
 
 
 @webhooks.command()
@@ -32,14 +29,13 @@ def add(
 ) -> None:
     """Add a webhook and print its signing secret, which is shown only this once."""
     added = connect().add_webhook(program, url, kind) if kind else connect().add_webhook(program, url)
-    if json:
-        return output.as_json(added)
+    unless_json(added, json)
     output.say(f"Webhook {added.id} to {added.host} signs with this secret, shown only this once:", stderr=True)
-    return typer.echo(added.secret)
+    typer.echo(added.secret)
 
 
 @webhooks.command()
 def remove(program: Program, webhook_id: Annotated[int, typer.Argument(metavar="ID")], json: Json = False) -> None:
     """Remove a webhook, and drop what it has not been sent."""
-    removed = connect().remove_webhook(program, webhook_id)
-    return output.as_json(removed) if json else output.say(f"Webhook {removed.id} to {removed.host} is removed.")
+    removed = unless_json(connect().remove_webhook(program, webhook_id), json)
+    output.say(f"Webhook {removed.id} to {removed.host} is removed.")

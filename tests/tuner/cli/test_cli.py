@@ -229,7 +229,14 @@ def test_help_loads_nothing_heavy():
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "reviews" in run.stdout
     assert "typer" in loaded
-    assert not loaded & {"numpy", "pandas", "fastapi", "statsmodels", "pydantic", "httpx"}
+    assert not loaded & {"numpy", "pandas", "fastapi", "scipy", "statsmodels", "analysis", "pydantic", "httpx"}
+
+
+def test_help_lists_each_command_once_and_a_normal_month_first(tuner):
+    listed = tuner("--help").partition("A normal month:\n")[2].partition("Commands call")[0]
+    names = re.findall(r"^  (\S+)", listed, re.MULTILINE)
+    assert sorted(names) == sorted(typer.main.get_command(app).commands)
+    assert names[:4] == ["send", "alerts", "estimates", "reviews"]
 
 
 def test_every_command_is_documented():

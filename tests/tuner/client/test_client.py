@@ -1,4 +1,5 @@
 import datetime
+import re
 import subprocess
 import sys
 import threading
@@ -168,5 +169,6 @@ def test_sending_a_file_loads_neither_pandas_nor_the_server(client, tmp_path):
 
 
 def test_every_method_is_documented():
-    page = (Path(__file__).parents[3] / "docs/client.md").read_text()
-    assert [name for name in vars(Client) if not name.startswith("_") and f"`{name}`" not in page] == []
+    manual = "".join(page.read_text() for page in (Path(__file__).parents[3] / "docs").rglob("*.md"))
+    methods = [name for name in vars(Client) if not name.startswith("_")]
+    assert [name for name in methods if not re.search(rf"[`.]{name}[`(]", manual)] == []

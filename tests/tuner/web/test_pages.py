@@ -257,4 +257,4 @@ def test_the_curve_comes_with_its_readings_and_history(measured):
 
 def test_percentages_keep_their_sign_and_small_sizes():
     shown = [formats.percent(one) for one in (0.0123, -0.00004, -1e-9, 0.25, None)]
-    assert shown == ["+1.23%", "−0.004%", "0%", "+25.0%", "–"]
+    assert shown == ["+1.23%", "−0.0040%", "0%", "+25.00%", "–"]
