@@ -7,12 +7,13 @@ import gc
 import sys
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from types import FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from cachetools import LRUCache
 from pydantic import BaseModel
 
 T = TypeVar("T")
@@ -24,54 +25,58 @@ WORK_PER_WEIGHING = 20
 """Between two weighings the process does at least this many times the work of one."""
 
 
+@dataclass(slots=True)
+class _Entry:
+    version: Hashable
+    value: Any
+    size: int = 0
+
+
 class Memory:
     def __init__(self, most_bytes: int) -> None:
-        self._most_bytes = most_bytes
-        self._entries: OrderedDict[Hashable, tuple[Hashable, Any]] = OrderedDict()
+        self._cache = LRUCache[Hashable, _Entry](most_bytes, getsizeof=lambda entry: entry.size)
         self._lock = threading.Lock()
         self._due = 0.0
 
     def remember(self, slot: Hashable, version: Hashable, make: Callable[[], T]) -> T:
         """What `make` returned for this slot, made again when the version differs."""
         with self._lock:
-            if slot in self._entries and self._entries[slot][0] == version:
-                self._entries.move_to_end(slot)
-                known: T = self._entries[slot][1]
-                return known
-        made = make()
-        with self._lock:
-            self._entries[slot] = (version, made)
-            self._entries.move_to_end(slot)
-        return made
+            entry = self._cache.get(slot)
+        if entry is None or entry.version != version:
+            entry = _Entry(version, make())
+            with self._lock:
+                self._cache[slot] = entry
+        return cast(T, entry.value)
 
     def last(self, slot: Hashable) -> Any:
         """What the slot holds, of whatever version, so that `make` can reuse the parts that still hold. Or None."""
         with self._lock:
-            return self._entries.get(slot, (None, None))[1]
+            return self._cache[slot].value if slot in self._cache else None
 
     def trim_if_due(self) -> None:
         """Nothing grows without work, so this goes by CPU time, and an idle server is left alone."""
         if time.process_time() >= self._due:
             start = time.thread_time()
-            room = self._most_bytes - self.trim()
+            room = self._cache.maxsize - self.trim()
             cost = time.thread_time() - start
             self._due = time.process_time() + max(room / FASTEST_GROWTH, WORK_PER_WEIGHING * cost)
 
-    def trim(self) -> int:
-        """Keep each entry that still fits, from the most recently used. Returns the bytes kept."""
-        with self._lock:
-            entries = list(self._entries.items())
-        total, counted = 0, set[int]()
-        for slot, entry in reversed(entries):
+    def trim(self) -> float:
+        """Weigh the entries, charging a shared part to its most recent user. Returns the bytes kept."""
+        counted = set[int]()
+        for _, entry in reversed(self._refill()):
             sizes = _sizes(entry, counted)
-            if total + (size := sum(sizes.values())) <= self._most_bytes:
-                total += size
-                counted.update(sizes)
-            else:
-                with self._lock:
-                    if self._entries.get(slot) is entry:
-                        del self._entries[slot]
-        return total
+            entry.size = sum(sizes.values())
+            counted.update(sizes if entry.size <= self._cache.maxsize else ())
+        self._refill()
+        return self._cache.currsize
+
+    def _refill(self) -> list[tuple[Hashable, _Entry]]:
+        """The cache reads a size only on insertion, so insert every entry again, least recently used first."""
+        with self._lock:
+            entries = [self._cache.popitem() for _ in range(len(self._cache))]
+            self._cache.update((slot, entry) for slot, entry in entries if entry.size <= self._cache.maxsize)
+        return entries
 
 
 def _sizes(value: object, counted: set[int]) -> dict[int, int]:
