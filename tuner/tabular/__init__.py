@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from tuner.errors import InvalidInput
 from tuner.tabular.delimited import csv_cells
-from tuner.tabular.files import BATCH_BYTES, parquet_cells
 from tuner.tabular.jsonl import jsonl_cells
+from tuner.tabular.parquet import BATCH_BYTES, parquet_cells
 from tuner.tabular.spec import HOUR, Column, Format, Kind, Limits
 from tuner.tabular.values import Converter
 
@@ -34,20 +34,14 @@ def read_batches(
     converter = Converter(read, format, columns, timezone, limits)
     held: list[pa.Table] = []
     rows = size = total = 0
-    try:
-        for cells in read():
-            if not len(cells.rows):
-                continue
-            table = converter.convert(cells)
-            if held and (rows + len(table) > BATCH_ROWS or size > BATCH_BYTES):
-                yield pa.concat_tables(held)
-                held, rows, size = [], 0, 0
-            held.append(table)
-            rows, size, total = rows + len(table), size + table.nbytes, total + table.nbytes
-            if format is Format.PARQUET:  # its footer does not tell how far repeated text unpacks
-                limits.check_size(total)
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InvalidInput(f"Cannot open {path.name}: {error.strerror}. Check the file's name.") from None
+    for table in (converter.convert(cells) for cells in read() if len(cells.rows)):
+        if held and (rows + len(table) > BATCH_ROWS or size > BATCH_BYTES):
+            yield pa.concat_tables(held)
+            held, rows, size = [], 0, 0
+        held.append(table)
+        rows, size, total = rows + len(table), size + table.nbytes, total + table.nbytes
+        if format is Format.PARQUET:  # its footer does not tell how far repeated text unpacks
+            limits.check_size(total)
     if not held:
         raise InvalidInput("The file has no data rows. Check the export that made it.")
     yield pa.concat_tables(held)

@@ -1,43 +1,48 @@
-"""One column of one block as the file has it, and the messages that point into it."""
+"""A block of rows as the file has it, and the messages that point into one of its columns."""
 
 from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tuner.errors import InvalidInput, TooLarge, TunerError
 from tuner.tabular.dates import distinct_moments
-from tuner.tabular.files import Cells
 from tuner.tabular.spec import Column, Format, Kind, Limits, quote
 
 FLOAT_ID = "is an id turned into a float, so it no longer hashes as served. Export ids as text or integers."
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"]
 
 
+class Cells(NamedTuple):
+    """What every format's reader yields: the wanted columns, and the number of each row."""
+
+    columns: dict[str, pa.Array]
+    rows: NDArray[np.int64]
+    point_is_decimal: bool = True  # false for the separators of locales that write 1.234 for 1234
+
+
 class Field:
     def __init__(self, column: Column, cells: Cells, format: Format, limits: Limits) -> None:
         self.column, self.cells, self.format = column, cells, format
-        self.values = values = cells.columns[column.name]
-        if isinstance(values.type, pa.UuidType):
-            values = pa.array([value and str(value) for value in values.to_pylist()], pa.string())
-        coded = pa.types.is_dictionary(values.type)
-        distinct = values.dictionary if coded else values
-        if not pa.types.is_primitive(distinct.type) and not pa.types.is_decimal(distinct.type):
+        self.values = cells.columns[column.name]
+        if isinstance(self.values.type, pa.UuidType):
+            self.values = pa.array([value and str(value) for value in self.values.to_pylist()], pa.string())
+        if not pa.types.is_primitive(self.values.type) and not pa.types.is_decimal(self.values.type):
             try:
-                distinct = distinct.cast(pa.string())
+                self.values = self.values.cast(pa.string())
             except pa.ArrowException:
                 raise InvalidInput(f"Column {column.name} is not UTF-8 text. Export it as text.") from None
-            long = pc.greater(pc.binary_length(distinct), limits.field)
-            problem = f"is over {limits.field:,} bytes long. Shorten it."
-            self.refuse(long.take(values.indices) if coded else long, problem, TooLarge)
-        self.values = distinct.take(values.indices) if coded else distinct
+            long = pc.greater(pc.binary_length(self.values), limits.field)
+            self.refuse(long, f"is over {limits.field:,} bytes long. Shorten it.", TooLarge)
 
     def text(self) -> pa.Array:
-        if not pa.types.is_floating(self.values.type):
-            return self.values.cast(pa.string())
         texts = self.values.cast(pa.string())
-        # Arrow prints 7.0 as 7, where CSV and JSON writers keep the point.
-        return texts if self.column.kind is Kind.NUMBER else pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")
+        if pa.types.is_floating(self.values.type) and self.column.kind is not Kind.NUMBER:
+            return pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")  # Arrow prints 7.0 as 7
+        return texts
 
     @cached_property
     def moments(self) -> pa.DictionaryArray:
@@ -52,8 +57,7 @@ class Field:
         if not (count := faulty.true_count):
             return
         at = pc.index(faulty, True).as_py()
-        value = self.values.take([at])
-        value = (value.dictionary_decode() if pa.types.is_dictionary(value.type) else value).cast(pa.string())
-        place = self.format.place(int(self.cells.rows[at])).capitalize()
+        value = self.values.take([at]).cast(pa.string())[0].as_py() or ""
+        where = self.format.place(int(self.cells.rows[at])).capitalize()
         more = f" The same goes for at least {count - 1:,} more." if count > 1 else ""
-        raise error(f"{place}, column {self.column.name}: {quote(value[0].as_py() or '')} {problem}{more}")
+        raise error(f"{where}, column {self.column.name}: {quote(value)} {problem}{more}")

@@ -15,8 +15,7 @@ import pyarrow.compute as pc
 
 from tuner.errors import InvalidInput
 from tuner.tabular.dates import parse_moment
-from tuner.tabular.field import FLOAT_ID, Field
-from tuner.tabular.files import Cells
+from tuner.tabular.field import FLOAT_ID, Cells, Field
 from tuner.tabular.spec import HOUR, Column, Format, Kind, Limits, fold, quote
 
 _FLOAT_LIKE = r"^-?(\d+[.,]0+|\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]-?\d+)$"
@@ -88,27 +87,26 @@ class Converter:
                 pc.match_substring_regex(ids, r"^[\pZ\x{feff}\x{200b}]|[\pZ\x{200b}]$|[\x00-\x1f]"),
                 "has a space at one end or a control character, which makes it another id. Remove that.",
             )
+            field.refuse(pc.starts_with(ids, "```"), "is a Markdown fence. Remove it and the text around the table.")
         empty = pc.equal(pc.binary_length(ids), 0)
         return pc.if_else(empty, None, ids) if empty.true_count else ids
 
     def _words(self, field: Field) -> pa.Array:
         """Text, flags and choices, each distinct value once."""
         column, flag = field.column, field.column.kind is Kind.FLAG
+        coded = field.text().dictionary_encode()
+        words = coded.dictionary.to_pylist()
         if flag or column.choices:
             known = _FLAGS if flag else {fold(choice): choice for choice in column.choices}
-            coded = field.text().dictionary_encode()
-            words = coded.dictionary.to_pylist()
             read = [word if word in column.choices else known.get(fold(word)) for word in words]
             values = pa.array(read, pa.bool_() if flag else pa.string()).take(coded.indices)
             if values.null_count:
                 listed = "true, false" if flag else ", ".join(column.choices[:30])
                 field.refuse_unread(values, f"is not one of {listed}. Correct it or remove the row.")
             return values
-        coded = field.text().dictionary_encode()
-        words = pa.array([_tidy(word) for word in coded.dictionary.to_pylist()], pa.string())
-        if b"\0" in _text_bytes(words):
+        if b"\0" in _text_bytes(coded.dictionary):
             field.refuse(pc.match_substring(field.text(), "\0"), "holds a NUL character. Remove it.")
-        return words.take(coded.indices)
+        return pa.array(map(_tidy, words), pa.string()).take(coded.indices)
 
     def _numbers(self, field: Field) -> pa.Array:
         column, type_ = field.column, field.values.type
@@ -126,8 +124,8 @@ class Converter:
     def _numbers_from_text(self, field: Field) -> pa.Array:
         texts, marks = field.text(), {"."}
         characters = _text_bytes(texts)
-        doubt = not field.cells.point_is_decimal or self.marks is not None
-        if b"," in characters or (doubt and b"." in characters):
+        ambiguous = not field.cells.point_is_decimal or self.marks is not None
+        if b"," in characters or (ambiguous and b"." in characters):
             marks = self._decimal_marks()
         if marks == {"."} or (marks == {","} and b"." not in characters):
             with suppress(pa.ArrowInvalid):
@@ -178,10 +176,8 @@ class Converter:
             if dates.null_count:
                 field.refuse_unread(dates, "is not a date. Write it as YYYY-MM-DD.")
         days = dates.cast(pa.int32())
-        field.refuse(
-            pc.or_(pc.less(days, 0), pc.greater(days, 84_005)),
-            "is outside the years 1970 to 2199. Correct it.",
-        )
+        outside = pc.or_(pc.less(days, 0), pc.greater(days, 84_005))
+        field.refuse(outside, "is outside the years 1970 to 2199. Correct it.")
         return dates
 
     def _hours(self, field: Field) -> pa.Array:
@@ -213,16 +209,17 @@ class Converter:
             )
         return day_first if True in orders else month_first
 
+    def _date_texts(self, name: str | None = None) -> Iterator[str]:
+        """Those of one column, or of every date column, over the whole file."""
+        for field in chain.from_iterable(self._whole_file(Kind.DATE)):
+            if name in (None, field.column.name):
+                yield from field.moments.dictionary.to_pylist()
+
     @cached_property
     def _day_first(self) -> set[bool]:
         """The orders shown by dates that can be read only one way."""
-        return {
-            order
-            for field in chain.from_iterable(self._whole_file(Kind.DATE))
-            for text in field.moments.dictionary.to_pylist()
-            for order in (True, False)
-            if parse_moment(text, order) and not parse_moment(text, not order)
-        }
+        readings = ((parse_moment(text, True), parse_moment(text, False)) for text in self._date_texts())
+        return {bool(day_first) for day_first, month_first in readings if bool(day_first) != bool(month_first)}
 
     def _day(self, moment: datetime, name: str) -> date:
         if moment.tzinfo is None or not 1 < moment.year < 9999:
@@ -232,13 +229,8 @@ class Converter:
             return local
         # Warehouses export a date as its midnight, which would slip a day in any zone further west.
         if name not in self.only_midnights:
-            self.only_midnights[name] = all(
-                other.time() == time.min
-                for field in chain.from_iterable(self._whole_file(Kind.DATE))
-                if field.column.name == name
-                for text in field.moments.dictionary.to_pylist()
-                if (other := parse_moment(text, True) or parse_moment(text, False))
-            )
+            others = (parse_moment(text, True) or parse_moment(text, False) for text in self._date_texts(name))
+            self.only_midnights[name] = all(other.time() == time.min for other in others if other)
         return moment.date() if self.only_midnights[name] else local
 
 

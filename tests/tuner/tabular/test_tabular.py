@@ -68,6 +68,14 @@ def test_files_as_people_save_them(read, content, lines):
     assert read(content) == ROWS | {"row": lines}
 
 
+def test_a_markdown_fence_is_not_an_id(read):
+    assert read("```csv\nunit_id\na\nb\n```\n\n", ID) == {"unit_id": ["a", "b"], "row": [3, 4]}
+    assert read(f"Here it is:\n```\n{CLEAN}```") == ROWS | {"row": [4, 5]}
+    assert read('```jsonl\n{"unit_id": "a"}\n```', ID, format=Format.JSONL) == {"unit_id": ["a"], "row": [2]}
+    with refused("Line 4, column unit_id: '```' is a Markdown fence"):
+        read("```\nunit_id\na\n```\nAnything else?", ID)
+
+
 def test_the_three_formats_agree(read):
     columns = [ID, X, Column("paid", Kind.NUMBER), *(Column(n, Kind.TEXT, blank_ok=True) for n in "abc")]
     data = {
