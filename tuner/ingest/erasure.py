@@ -12,7 +12,7 @@ from sqlmodel import Session, col, select
 
 from allocation import bulk
 from tuner.compute.row_summary import RowSummary
-from tuner.compute.rows import KEY, ids_of, read_columns, read_rows, write_rows
+from tuner.compute.rows import KEY, ids_of, read_columns, read_rows
 from tuner.compute.tombstones import TOMBSTONE, Erased, tombstones_of
 from tuner.errors import NotFound, TooLarge
 from tuner.ingest import exclusion
@@ -97,21 +97,19 @@ def _rewrite(home: Home, program: Program, erasure: ErasureRow, erased: Erased, 
     paths = home.files.paths(part.files)
     if not any(erased.among(read_columns(path, [KEY])[KEY].to_numpy()).any() for path in paths):
         return True
-    pile, written = RowSummary(), []
+    summary, names = RowSummary(), []
     for path in paths:
-        if len(rows := erased.removed_from(read_rows([path]))):
-            written.append(shared.new_rows_file(home, program))
-            write_rows(rows, written[-1])
-            pile.add(RowSummary.of(rows, part.levels))
+        names += shared.store_rows(home, program, erased.removed_from(read_rows([path])), summary, part.levels)
+    written = home.files.paths(names)
     make_durable(written)
     with editing(home, program.name, SERVICE) as edit:
         held = edit.session.get(PartRow, part.id)
         if held is None or held.files != part.files or not all(map(Path.exists, written)):
             shared.discard(written)
             return False
-        edit.session.get_one(ErasureRow, erasure.id).rows += 0 if part.stream else part.rows - pile.rows
-        if pile.rows:
-            held.sqlmodel_update(asdict(pile) | {"files": [path.name for path in written]})
+        edit.session.get_one(ErasureRow, erasure.id).rows += 0 if part.stream else part.rows - summary.rows
+        if summary.rows:
+            held.sqlmodel_update(asdict(summary) | {"files": names})
         else:
             edit.session.delete(held)
     shared.discard(paths)

@@ -14,7 +14,6 @@ from tuner.compute.checks import MAIN, read_streams
 from tuner.compute.hours import Hours, ambiguous_midnight, hours_of, lone_midnight
 from tuner.compute.plan import Rules
 from tuner.compute.row_summary import RowSummary
-from tuner.compute.rows import write_rows
 from tuner.compute.tombstones import Erased
 from tuner.errors import Conflict, InvalidInput, Unavailable
 from tuner.ingest import lagging
@@ -52,23 +51,22 @@ def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode,
         with home.database.read() as session:
             erasures = count_erasures(session, program)
             erased = Erased(tombstones(session, program), program.salt)
-        with shared.staging() as written:
-            staged = _stage(home, program, path, format, erased, written)
-            with suppress(FileNotFoundError):
-                make_durable(written)
-            # Comparing with held rows reads files, so it is done under the lock only if another write came first.
-            dates = min(staged.counts) - DAY, max(staged.counts)
-            with home.database.read() as session:
-                seen = _held(session, program, *dates)
-            notes, outcomes = _midnight_notes(home, program, staged, seen, mode), _outcomes(home, staged, seen, mode)
-            with editing(home, program.name, actor) as edit:
-                held = _held(edit.session, program, *dates)
-                if _listing(held) != _listing(seen):
-                    outcomes = _outcomes(home, staged, held, mode)
-                sound = count_erasures(edit.session, program) == erasures and all(map(Path.exists, written))
-                answer = _commit(home, edit, staged, held, outcomes) if sound else None
-                unused = [staged.parts[key] for key, one in outcomes.items() if not (answer and one.stores)]
-        shared.discard(home.files.paths(name for part in unused for name in part.files))
+        staged = _stage(home, program, path, format, erased)
+        written = home.files.of(staged.parts.values())
+        with suppress(FileNotFoundError):
+            make_durable(written)
+        # Comparing with held rows reads files, so it is done under the lock only if another write came first.
+        dates = min(staged.counts) - DAY, max(staged.counts)
+        with home.database.read() as session:
+            seen = _held(session, program, *dates)
+        notes, outcomes = _midnight_notes(home, program, staged, seen, mode), _outcomes(home, staged, seen, mode)
+        with editing(home, program.name, actor) as edit:
+            held = _held(edit.session, program, *dates)
+            if _listing(held) != _listing(seen):
+                outcomes = _outcomes(home, staged, held, mode)
+            sound = count_erasures(edit.session, program) == erasures and all(map(Path.exists, written))
+            answer = _commit(home, edit, staged, held, outcomes) if sound else None
+        shared.discard(home.files.of(staged.parts[key] for key, one in outcomes.items() if not (answer and one.stores)))
         if answer:
             return answer.model_copy(update={"notes": answer.notes + notes})
     raise Unavailable("Erasures kept overtaking this upload, and nothing was stored. Send it again once they are over.")
@@ -77,9 +75,9 @@ def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode,
 def rules_of(program: Program) -> Rules:
     settings = program.settings
     spans = (
-        (post.parameter, period.starts_on, min(post.until or date.max, program.ends_on(period) or date.max))
+        (station.parameter, period.starts_on, min(station.until or date.max, program.ends_on(period) or date.max))
         for period in program.periods
-        for post in period.running
+        for station in period.running
     )
     return Rules(
         timezone=settings.timezone,
@@ -93,25 +91,19 @@ def rules_of(program: Program) -> Rules:
     )
 
 
-def _stage(home: Home, program: Program, path: Path, format: Format, erased: Erased, written: list[Path]) -> _Staged:
+def _stage(home: Home, program: Program, path: Path, format: Format, erased: Erased) -> _Staged:
     hours: dict[date, Hours] = defaultdict(Counter)
     counts: Counter[date] = Counter()
     left_out: Counter[str] = Counter()
-    piles: dict[tuple[date, str], tuple[RowSummary, list[str]]] = defaultdict(lambda: (RowSummary(), []))
+    summaries, files = defaultdict[Key, RowSummary](RowSummary), defaultdict[Key, list[str]](list)
     for day, stream, rows in read_streams(rules_of(program), path, format, counts, Limits(), {}):
-        kept, (pile, files) = erased.removed_from(rows), piles[day, stream]
+        kept = erased.removed_from(rows)
         hours[day] += hours_of(rows)
         left_out[stream] += len(rows) - len(kept)
-        if len(kept):
-            written.append(shared.new_rows_file(home, program))
-            write_rows(kept, written[-1])
-            pile.add(RowSummary.of(kept, program.settings.segments))
-            files.append(written[-1].name)
+        files[day, stream] += shared.store_rows(home, program, kept, summaries[day, stream], program.settings.segments)
     sent = {
-        (day, stream): PartRow(
-            program_id=program.id, date=day, source=SOURCE, stream=stream, files=files, **asdict(pile)
-        )
-        for (day, stream), (pile, files) in piles.items()
+        key: PartRow(program_id=program.id, date=key[0], source=SOURCE, stream=key[1], files=files[key], **asdict(one))
+        for key, one in summaries.items()
     }
     return _Staged(sent, counts, hours, max(left_out.values(), default=0))
 

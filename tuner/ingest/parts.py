@@ -1,16 +1,17 @@
 """What uploads of every kind share, and the days of data that a program holds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
 
+import pyarrow as pa
 from sqlalchemy import func
 from sqlmodel import Session, col, select
 
 from tuner.clock import DAY
-from tuner.compute.rows import UnreadableFile
+from tuner.compute.row_summary import RowSummary
+from tuner.compute.rows import UnreadableFile, write_rows
 from tuner.errors import Conflict, InvalidInput, NotFound
 from tuner.ingest.models import DataDay, DataDays, Upload
 from tuner.programs.records import Edit, editing, load
@@ -35,7 +36,7 @@ def held_parts(session: Session, program: Program, first: date = date.min, last:
 def files_by_stream(home: Home, parts: Sequence[PartRow]) -> list[list[Path]]:
     """One date's files: the main ones, then those of each lagging column."""
     names = sorted({part.stream for part in parts})
-    return [home.files.paths(name for part in parts if part.stream == one for name in part.files) for one in names]
+    return [home.files.of(part for part in parts if part.stream == one) for one in names]
 
 
 def damage_of(home: Home, part: PartRow, *, verify: bool = True) -> str | None:
@@ -51,10 +52,15 @@ def naming_its_day(home: Home, program: Program, error: UnreadableFile) -> Confl
     return error
 
 
-def new_rows_file(home: Home, program: Program) -> Path:
-    """Named after its program, so that an erasure finds it even when no part lists it."""
+def store_rows(home: Home, program: Program, rows: pa.Table, summary: RowSummary, segments: Iterable[str]) -> list[str]:
+    """Add rows to a part's summary, and give the name of their new file. No rows make no file."""
+    if not len(rows):
+        return []
     path = home.files.new_data_file()
-    return path.with_name(f"{program.id}-{path.name}")
+    name = f"{program.id}-{path.name}"  # so that an erasure finds it even when no part lists it
+    write_rows(rows, path.with_name(name))
+    summary.add(RowSummary.of(rows, segments))
+    return [name]
 
 
 def unlisted_rows_files(home: Home, edit: Edit) -> list[Path]:
@@ -85,17 +91,6 @@ def require_unsealed(edit: Edit, days: Iterable[date], *, as_history: bool = Fal
             )
 
 
-@contextmanager
-def staging() -> Iterator[list[Path]]:
-    """Files written for an upload that is then refused are deleted at once."""
-    written: list[Path] = []
-    try:
-        yield written
-    except (Conflict, InvalidInput):
-        discard(written)
-        raise
-
-
 def discard(paths: Iterable[Path]) -> None:
     for path in paths:
         path.unlink(missing_ok=True)
@@ -116,7 +111,7 @@ def require_one_source(edit: Edit, source: str, days: Iterable[date]) -> None:
 
 
 def swap_parts(home: Home, edit: Edit, old: Sequence[PartRow], new: Sequence[PartRow]) -> None:
-    home.files.release(name for part in old for name in part.files)
+    home.files.release(old)
     for part in old:
         edit.session.delete(part)
     edit.session.add_all(new)
@@ -135,10 +130,7 @@ def repair_notes(days: Iterable[date]) -> list[str]:
 def receipt(edit: Edit, source: str, days: Sequence[date], rows: int, before: int, after: int, changed: bool) -> Upload:
     first, last = min(days), max(days)
     if changed:
-        edit.log(
-            f"send {source}",
-            f"{rows:,} rows for {first} to {last}; {before:,} held before and {after:,} after",
-        )
+        edit.log(f"send {source}", f"{rows:,} rows for {first} to {last}; {before:,} held before and {after:,} after")
     return Upload(rows=rows, first_date=first, last_date=last, rows_before=before, rows_after=after, changed=changed)
 
 

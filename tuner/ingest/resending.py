@@ -64,8 +64,7 @@ def outcome_of(home: Home, sent: PartRow, held: Sequence[PartRow], mode: Mode, s
 
 
 def stored_hours(home: Home, parts: Sequence[PartRow]) -> Hours:
-    paths = home.files.paths(name for part in parts for name in part.files)
-    return times_in(sum((hours_of(read_columns(path, [HOUR])) for path in paths), Counter()))
+    return times_in(sum((hours_of(read_columns(path, [HOUR])) for path in home.files.of(parts)), Counter()))
 
 
 def span_of(by_day: dict[date, Hours]) -> Span | None:
@@ -138,8 +137,8 @@ def _each_and_all(hashes: list[Keys]) -> Iterator[Keys]:
 
 
 def _with_numbers_swapped(rows: pa.Table) -> pa.Table:
-    order = np.roll(np.arange(len(rows)), len(rows) // 2)
-    columns = [column.take(order) if column.type == pa.float64() else column for column in rows.columns]
+    rolled = np.roll(np.arange(len(rows)), len(rows) // 2)
+    columns = [column.take(rolled) if column.type == pa.float64() else column for column in rows.columns]
     return pa.table(columns, rows.column_names)
 
 
@@ -149,8 +148,7 @@ def _other_hours(home: Home, sent: PartRow, group: Sequence[PartRow]) -> bool:
 
 
 def _fingerprint(home: Home, parts: Sequence[PartRow], names: list[str]) -> str:
-    paths = home.files.paths(name for part in parts for name in part.files)
-    return sum_of(fingerprint_of(read_rows([path]), names) for path in paths)
+    return sum_of(fingerprint_of(read_rows([path]), names) for path in home.files.of(parts))
 
 
 def _shared_columns(parts: Sequence[PartRow]) -> list[str]:

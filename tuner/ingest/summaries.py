@@ -43,13 +43,13 @@ def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode,
         sent = sent.filter(pc.or_(pc.not_equal(sent["metric"], name), ripe))
     if not len(sent):
         raise InvalidInput(" ".join(notes))
-    with shared.staging() as written, editing(home, program.name, actor) as edit:
-        answer = _commit(home, edit, sent, format, mode, written)
+    with editing(home, program.name, actor) as edit:
+        answer = _commit(home, edit, sent, format, mode)
     return answer.model_copy(update={"notes": answer.notes + notes})
 
 
 def read_stored(home: Home, parts: Sequence[PartRow]) -> pa.Table:
-    return pa.concat_tables(read_columns(path) for part in parts for path in home.files.paths(part.files))
+    return pa.concat_tables(read_columns(path) for path in home.files.of(parts))
 
 
 def _read(program: Program, path: Path, format: Format) -> pa.Table:
@@ -97,9 +97,9 @@ def _check(rows: pa.Table, program: Program, format: Format) -> None:
     refuse(pc.is_null(rows["parameter"]), f"parameter is blank for the bucket {{bucket}}. Only {HOLDBACK} needs none.")
     refuse(pc.greater(rows["since"], rows["date"]), "since, {since}, is after date, {date}. Swap them.")
     for name, fewest in (("mean", 1), ("sd", 2)):
-        lacking = pc.and_(pc.is_null(rows[name]), pc.greater_equal(rows["units"], fewest))
+        missing = pc.and_(pc.is_null(rows[name]), pc.greater_equal(rows["units"], fewest))
         refuse(
-            lacking,
+            missing,
             f"{name} is missing for {_WHICH}, which has {{units:.0f}} units. Fill it in or drop the row.",
         )
         refuse(pc.greater(pc.abs(rows[name]), LARGEST_VALUE), f"{name} is above {LARGEST_VALUE:g}. Rescale it.")
@@ -118,7 +118,7 @@ def _check(rows: pa.Table, program: Program, format: Format) -> None:
             if not period.holdback.share and program.settings.assignment == "hash":
                 stray = f"bucket is {HOLDBACK}, but period {period.number} has no holdback. Drop the row."
                 refuse(pc.and_(during, pc.equal(rows["bucket"], HOLDBACK)), stray)
-            names = pa.array([EVERY_STATION, *(post.parameter for post in period.posts)])
+            names = pa.array([EVERY_STATION, *(station.parameter for station in period.posts)])
             absent = pc.invert(pc.is_in(rows["parameter"], names))
             refuse(
                 pc.and_(during, absent),
@@ -126,7 +126,7 @@ def _check(rows: pa.Table, program: Program, format: Format) -> None:
             )
 
 
-def _commit(home: Home, edit: Edit, sent: pa.Table, format: Format, mode: Mode, written: list[Path]) -> Upload:
+def _commit(home: Home, edit: Edit, sent: pa.Table, format: Format, mode: Mode) -> Upload:
     days = sorted(pc.unique(sent["date"]).to_pylist())
     shared.require_one_source(edit, SOURCE, days)
     shared.require_unsealed(edit, days)
@@ -155,17 +155,17 @@ def _commit(home: Home, edit: Edit, sent: pa.Table, format: Format, mode: Mode, 
     new, start = [], 0
     for run in pc.value_counts(merged["date"]).to_pylist():
         if run["values"] in touched:
-            written.append(home.files.new_data_file())
-            new.append(_write(edit.program, run["values"], merged.slice(start, run["counts"]), written[-1]))
+            new.append(_write(home, edit.program, run["values"], merged.slice(start, run["counts"])))
         start += run["counts"]
-    make_durable(written)
+    make_durable(home.files.of(new))
     shared.swap_parts(home, edit, [part for part in parts if part.date in touched], new)
     shared.restated(edit, [*pc.unique(clashing["date"]).to_pylist(), *lost])
     answer = shared.receipt(edit, SOURCE, days, len(sent), len(held), len(merged), bool(new))
     return answer.model_copy(update={"notes": shared.repair_notes(lost)})
 
 
-def _write(program: Program, day: date, rows: pa.Table, path: Path) -> PartRow:
+def _write(home: Home, program: Program, day: date, rows: pa.Table) -> PartRow:
+    path = home.files.new_data_file()
     pq.write_table(rows, path, write_page_checksum=True)
     return PartRow(
         program_id=program.id,

@@ -29,7 +29,7 @@ def prune(home: Home, name: str, wanted: Prune, actor: str) -> Pruned:
         answer = Pruned(
             days=len({part.date for part in parts}),
             rows=sum(part.rows for part in parts if not part.stream),
-            bytes=sum(path.stat().st_size for part in parts for path in home.files.paths(part.files) if path.exists()),
+            bytes=sum(path.stat().st_size for path in home.files.of(parts) if path.exists()),
             sealed=sorted(map(int, sealed)),
             dry_run=wanted.dry_run,
         )

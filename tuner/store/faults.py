@@ -24,5 +24,5 @@ def as_unavailable(error: Exception) -> Unavailable | None:
     cause = getattr(error, "orig", None)
     if getattr(cause, "sqlstate", None) == POSTGRES_DISK_FULL:
         return Unavailable("The database's disk is full, and nothing was changed. Free some space and try again.")
-    why = "its disk is full or failing" if "disk I/O" in str(cause) else "it cannot be reached or is busy"
-    return Unavailable(f"The database failed: {why}. Try again; no upload or approval is ever applied twice.")
+    reason = "its disk is full or failing" if "disk I/O" in str(cause) else "it cannot be reached or is busy"
+    return Unavailable(f"The database failed: {reason}. Try again; no upload or approval is ever applied twice.")

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tuner.store import drafts
+from tuner.store.tables import PartRow
 
 LEFTOVER_SECONDS = 6 * 3600  # longer than any upload or refresh that could still be using an unlisted file
 
@@ -29,15 +30,19 @@ class Files:
     def paths(self, names: Iterable[str]) -> list[Path]:
         return [self.data / name for name in names]
 
+    def of(self, parts: Iterable[PartRow]) -> list[Path]:
+        return self.paths(name for part in parts for name in part.files)
+
     def sweep(self, listed: Collection[str]) -> None:
         """Delete what replaced or interrupted uploads left behind."""
         for path in [*self.data.iterdir(), *self.scratch.iterdir()]:
-            if path.name not in listed and _age(path) > LEFTOVER_SECONDS:
-                shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                if path.name not in listed and time.time() - path.stat().st_mtime > LEFTOVER_SECONDS:
+                    shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
 
-    def release(self, names: Iterable[str]) -> None:
+    def release(self, parts: Iterable[PartRow]) -> None:
         """Restart the wait before files that are about to be unlisted are swept: a refresh may be reading them."""
-        for path in self.paths(names):
+        for path in self.of(parts):
             with suppress(FileNotFoundError):  # replacing a day is how a lost file is mended
                 os.utime(path)
 
@@ -51,10 +56,3 @@ def make_durable(paths: Collection[Path]) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-def _age(path: Path) -> float:
-    try:
-        return time.time() - path.stat().st_mtime
-    except FileNotFoundError:
-        return 0.0

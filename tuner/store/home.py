@@ -28,16 +28,16 @@ class Home:
         self.memory = Memory(settings.max_cache_bytes)
         self.remember = self.memory.remember
         # The folder takes its identity only once the database has it, so a first start that is killed can be rerun.
-        offer = self.files.identity.with_suffix(".new")
+        pending = self.files.identity.with_suffix(".new")
         try:
             with self.database.write() as session:
                 self.database.migrate(session)
-                self.rehearsal = self._claim(session, offer).rehearsal_today is not None
+                self.rehearsal = self._claim(session, pending).rehearsal_today is not None
         except Exception:
             self.close()
             raise
         with suppress(FileNotFoundError):
-            offer.replace(self.files.identity)
+            pending.replace(self.files.identity)
 
     def close(self) -> None:
         self.database.close()
@@ -63,15 +63,15 @@ class Home:
             listed = {name for names in session.exec(select(PartRow.files)) for name in names}
         self.files.sweep(listed)
 
-    def _claim(self, session: Session, offer: Path) -> HomeRow:
+    def _claim(self, session: Session, pending: Path) -> HomeRow:
         """Check that this folder and this database belong together. A new pair is joined."""
         row = session.get(HomeRow, 1)
         if row is None and not self.files.identity.exists() and not any(self.files.data.iterdir()):
             row = HomeRow(identity=uuid.uuid4().hex, rehearsal_today=self.settings.rehearse)
             session.add(row)
-            offer.write_text(row.identity)
-            make_durable([offer])
-        elif row is None or row.identity not in (_text_of(offer), _text_of(self.files.identity)):
+            pending.write_text(row.identity)
+            make_durable([pending])
+        elif row is None or row.identity not in (_text_of(pending), _text_of(self.files.identity)):
             raise mismatch(self.files)
         if self.settings.rehearse and row.rehearsal_today is None:
             raise Conflict(f"{self.files.home} is a real home and cannot rehearse. Choose a new --home.")
