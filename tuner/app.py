@@ -8,6 +8,7 @@ from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from tuner.features import ROOT, parts
+from tuner.longrun.weights import learn_weights
 from tuner.serving import routes as serving
 from tuner.settings import Settings
 from tuner.store.home import Home
@@ -19,6 +20,7 @@ from tuner.web.forms import check_csrf
 def create_app(settings: Settings) -> FastAPI:
     """Opens the home at once, creating or migrating it. Background work runs while the app is served."""
     home = Home(settings)
+    home.learn_weights = learn_weights
     ticker = Ticker(home)
 
     @asynccontextmanager

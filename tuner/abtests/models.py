@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from tuner.returns.models import Gain, GainTrend
 from tuner.schemas import Effect, Input, Output
 
 MOST_ROWS = 200_000  # in a program, one for each treatment arm and metric
@@ -161,12 +162,6 @@ class Replay(Output):
     plane: Plane | None = Field(description="Null if the rules look at one metric.")
 
 
-class Gain(Output):
-    naive: float
-    estimate: float
-    interval: tuple[float, float]
-
-
 class ArmReturn(Output):
     program: str
     test: str
@@ -181,16 +176,6 @@ class ArmReturn(Output):
 
 class GainToDate(Gain):
     date: datetime.date
-
-
-class GainTrend(Output):
-    """Gains per 30 days in each half of the history; `interval` is that of `late - early`."""
-
-    early: float
-    late: float
-    interval: tuple[float, float]
-    diminishing: bool
-    verdict: str
 
 
 class History(Gain):

@@ -11,12 +11,14 @@ from analysis import abtests as model
 from analysis.abtests import Prior, ReturnsFit, TotalReturn
 from analysis.abtests.noise import arms_of
 from analysis.abtests.trend import diminishing
-from tuner.abtests.models import ArmReturn, GainToDate, GainTrend, ProgramHistory, TableReturns
+from analysis.policy.inputs import MONTH
+from tuner.abtests.models import ArmReturn, GainToDate, ProgramHistory, TableReturns
 from tuner.abtests.sample_ratio import sample_ratio_notes
 from tuner.abtests.table import TEST, numbered_tests
 from tuner.abtests.winners import guardrail_breaches, launches, ranked_metrics
 from tuner.errors import InvalidInput, TooLarge
 from tuner.programs.models import Metric
+from tuner.returns.models import GainTrend
 from tuner.tabular.spec import quote
 
 DEFAULT_PRIOR = Prior.LEARNED
@@ -111,7 +113,7 @@ def _history(rows: pd.DataFrame, days: Any, totals: list[TotalReturn]) -> dict[s
     dated = rows[rows["day"].notna()]
     steps = np.unique(np.searchsorted(days, dated["day"].to_numpy()))
     trend = diminishing(
-        dated["day"].to_numpy("datetime64[D]").astype(float) / 30,
+        dated["day"].to_numpy("datetime64[D]").astype(float) / MONTH,
         dated["estimate"] * dated["launched"],
         dated["sd"] ** 2 * dated["launched"],
     )

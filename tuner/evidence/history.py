@@ -208,7 +208,7 @@ def history(home: Home, program: Program) -> list[PeriodResult]:
             found += _contrasted(list(alike))
         return sorted(found, key=lambda one: one.period.number)
 
-    return home.remember(slot, program.version, load)
+    return home.remember(slot, (program.version, metrics), load)  # a review also asks with the weights it proposes
 
 
 def _batch(one: _Stored) -> bool | str:

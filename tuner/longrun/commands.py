@@ -9,7 +9,8 @@ from tuner.terminal import output
 from tuner.terminal.options import Json, Program, connect
 
 if TYPE_CHECKING:
-    from tuner.longrun.models import Conversion, Observation, Reweighting, Slope
+    from tuner.longrun.models import Conversion, Observation, Slope
+    from tuner.reviews.models import Reweighting
 
 commands = typer.Typer()
 File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, Parquet or JSON Lines.")]

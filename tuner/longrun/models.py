@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from tuner.evidence.models import Report, Trend
+from tuner.reviews.models import Reweighting
 from tuner.schemas import Output
 
 Method = Literal["subtract", "split", "bounded", "proximal", "strongest", "naive"]
@@ -43,23 +44,6 @@ class Conversion(Output):
     joint: dict[str, Slope] = Field(description="The factors, with one metric standing in for any that move with it.")
     notes: list[str]
     points: list[Point] = Field(description="The readings, or an even sample of 1,000.")
-
-
-class Weight(Output):
-    metric: str
-    old: float
-    new: float
-    evidence: str
-
-
-class Reweighting(Output):
-    """Objective weights learned from the conversion factors."""
-
-    finals: dict[str, float] = Field(description="What each final metric is taken to be worth.")
-    weights: list[Weight]
-    agreement: float = Field(description="The correlation of the old objective with the new over the readings.")
-    reason: str
-    applied: bool = False
 
 
 class Regression(Output):

@@ -9,17 +9,17 @@ from collections import defaultdict
 import numpy as np
 from sqlmodel import col, select
 
-from tuner.longrun import models as api
+from tuner.longrun.models import Conversion
 from tuner.longrun.stations import conversions
-from tuner.programs.models import ProgramSettings
 from tuner.programs.state import Program
+from tuner.reviews.models import Reweighting, Weight
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 
 SAME_OBJECTIVE = 0.95  # a correlation
 
 
-def learn_weights(home: Home, program: Program) -> tuple[api.Reweighting | None, str]:
+def learn_weights(home: Home, program: Program) -> tuple[Reweighting | None, str]:
     """The proposal if there is one, and a sentence either way."""
     settings = program.settings
     if not settings.final_metrics:
@@ -46,7 +46,7 @@ def learn_weights(home: Home, program: Program) -> tuple[api.Reweighting | None,
             new[name] += (1 - own) * worth[one.final] * factor
             evidence[name].append(f"1% of {subject} brings {factor:+.3g}% of {one.final} ({low:+.3g} to {high:+.3g}).")
     weights = [
-        api.Weight(
+        Weight(
             metric=metric.name,
             old=metric.weight,
             new=float(f"{new[metric.name]:.3g}"),
@@ -63,17 +63,7 @@ def learn_weights(home: Home, program: Program) -> tuple[api.Reweighting | None,
         f"These weights aim for {goal}, and were learned from {min(one.experiments for one in found):,} experiments. "
         f"Over those, the new objective has a correlation of {agreement:.2f} with the old."
     )
-    return api.Reweighting(finals=worth, weights=weights, agreement=agreement, reason=reason), reason
-
-
-def reweighted(settings: ProgramSettings, proposal: api.Reweighting) -> ProgramSettings:
-    new = {one.metric: one.new for one in proposal.weights}
-    metrics = tuple(
-        metric.model_copy(update={"weight": new.get(metric.name, 0.0)})
-        for metric in settings.measured
-        if metric in settings.metrics or new.get(metric.name)
-    )
-    return settings.model_copy(update={"metrics": metrics})
+    return Reweighting(finals=worth, weights=weights, agreement=agreement, reason=reason), reason
 
 
 def _worth(home: Home, program: Program) -> dict[str, float]:
@@ -92,7 +82,7 @@ def _worth(home: Home, program: Program) -> dict[str, float]:
     return {metric.name: given[metric.name] or usual * metric.unweighted_direction for metric in finals}
 
 
-def _agreement(weights: list[api.Weight], found: list[api.Conversion]) -> float:
+def _agreement(weights: list[Weight], found: list[Conversion]) -> float:
     """The cosine between the two objectives' readings."""
     readings: dict[str, dict[str, float]] = defaultdict(dict)
     for point in (point for one in found for point in one.points):

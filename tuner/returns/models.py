@@ -5,7 +5,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from tuner.abtests import models as table_returns
 from tuner.evidence.models import Report
 from tuner.schemas import Output
 
@@ -82,13 +81,29 @@ class Returns(Headline):
     metrics: list[MetricReturn]
 
 
-class TestsReturn(table_returns.Gain):
+class Gain(Output):
+    naive: float
+    estimate: float
+    interval: tuple[float, float]
+
+
+class GainTrend(Output):
+    """Gains per month in each half of the history; `interval` is that of `late - early`."""
+
+    early: float
+    late: float
+    interval: tuple[float, float]
+    diminishing: bool
+    verdict: str
+
+
+class TestsReturn(Gain):
     """The launches among a program's imported A/B tests, in the metric's own units."""
 
     metric: str
     tests: int
     launches: int
-    trend: table_returns.GainTrend | None
+    trend: GainTrend | None
     notes: list[str]
 
 

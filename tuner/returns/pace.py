@@ -2,11 +2,13 @@
 
 from bisect import bisect_right
 
+import numpy as np
+
 from analysis.abtests.trend import diminishing
+from analysis.policy.inputs import MONTH
 from tuner.returns.models import Pace
 from tuner.returns.timeline import Timeline
 
-MONTH = 30
 VERDICTS = {
     "diminishing": "Returns are diminishing",
     "rising": "Returns are rising",
@@ -15,11 +17,11 @@ VERDICTS = {
 
 
 def pace_of(timeline: Timeline) -> Pace:
-    """From what each 30 days added, going back from today to the first day on which anything could have moved."""
+    """From what each month added, going back from today to the first day on which anything could have moved."""
     firsts = [stretch.first.toordinal() for stretch in timeline.stretches]
     trend, better = None, -1 if _less_is_better(timeline) else 1
     if firsts[1:] and timeline.read.any():
-        days = range(timeline.program.today.toordinal(), firsts[1] - 1, -MONTH)[::-1]
+        days = np.ceil(np.arange(timeline.program.today.toordinal(), firsts[1] - 1, -MONTH))[::-1]
         values = [timeline.start, *(timeline.stretches[bisect_right(firsts, day) - 1].values for day in days)]
         if len(set(values)) == 1:
             return Pace(diminishing=None, summary="No value has moved, so there is no trend in returns.")

@@ -1,4 +1,4 @@
-"""What tuning has earned: one program over time, and programs side by side."""
+"""What tuning has earned over time."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -11,7 +11,7 @@ from tuner.clock import DAY
 from tuner.returns import routes
 from tuner.returns.models import Basis, HoldbackReading, ReturnPoint
 from tuner.schemas import OBJECTIVE
-from tuner.web.calls import Reading, SignedIn
+from tuner.web.calls import Reading
 from tuner.web.rendering import Chart, render
 
 router = APIRouter()
@@ -20,17 +20,10 @@ router = APIRouter()
 @router.get("/programs/{program}/returns")
 def over_time(request: Request, call: Reading, metric: str = OBJECTIVE) -> Response:
     found = routes.get_returns(call, metric)
-    return render(request, "returns.html", found=found, chart=_chart(found.series, found.holdback_series))
+    return render(request, "returns.html", found=found, chart=returns_chart(found.series, found.holdback_series))
 
 
-@router.get("/returns")
-def side_by_side(request: Request, call: SignedIn) -> Response:
-    programs = routes.list_returns(call).programs
-    charts = {one.program: _chart(one.series, [one.holdback] if one.holdback else []) for one in programs}
-    return render(request, "portfolio.html", programs=programs, charts=charts)
-
-
-def _chart(series: Sequence[ReturnPoint], holdback: Sequence[HoldbackReading]) -> Chart | None:
+def returns_chart(series: Sequence[ReturnPoint], holdback: Sequence[HoldbackReading]) -> Chart | None:
     if len(series) < 2 or not (holdback or any(point.estimate for point in series)):
         return None
     # A band cannot be drawn in steps, so each point is repeated on the eve of the next.

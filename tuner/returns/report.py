@@ -1,11 +1,8 @@
-"""What today's values gain over the starting ones, for one program or several side by side."""
+"""What today's values gain over the starting ones."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from tuner.abtests.stored import returns_of
 from tuner.evidence.history import require_metric
-from tuner.programs.records import load
 from tuner.programs.state import Program
 from tuner.returns import models as api
 from tuner.returns.holdback import holdback_readings, latest, warning_of
@@ -15,7 +12,7 @@ from tuner.schemas import OBJECTIVE
 from tuner.store.home import Home
 
 
-class _Account(NamedTuple):
+class Account(NamedTuple):
     """One metric's figures. They take little room, and stay known when the posterior behind them is let go."""
 
     headline: api.Headline
@@ -25,30 +22,16 @@ class _Account(NamedTuple):
 
 def returns(home: Home, program: Program, metric: str = OBJECTIVE) -> api.Returns:
     require_metric(program, metric)
-    chosen, names = _account(home, program, metric), [OBJECTIVE, *(one.name for one in program.settings.metrics)]
+    chosen, names = account_of(home, program, metric), [OBJECTIVE, *(one.name for one in program.settings.metrics)]
     metrics = [return_of(home, program, name) for name in names]
     return api.Returns(**dict(chosen.headline), series=chosen.series, holdback_series=chosen.holdback, metrics=metrics)
 
 
-def portfolio(home: Home, names: Iterable[str]) -> api.Portfolio:
-    return api.Portfolio(programs=[_of_program(home, load(home, name)) for name in names])
-
-
-def _of_program(home: Home, program: Program) -> api.ProgramReturn:
-    account, tests = _account(home, program, OBJECTIVE), returns_of(home, program)
-    return api.ProgramReturn(
-        **dict(account.headline),
-        program=program.name,
-        series=account.series,
-        tests=tests and api.TestsReturn.model_validate(tests, from_attributes=True),
-    )
-
-
-def _account(home: Home, program: Program, metric: str) -> _Account:
-    def make() -> _Account:
+def account_of(home: Home, program: Program, metric: str) -> Account:
+    def make() -> Account:
         timeline = Timeline(home, program, metric)
         headline = _headline(timeline, return_of(home, program, metric, timeline))
-        return _Account(headline, _series(timeline), holdback_readings(timeline))
+        return Account(headline, _series(timeline), holdback_readings(timeline))
 
     return home.remember(("returns", program.id, metric), (program.version, program.today), make)
 

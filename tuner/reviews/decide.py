@@ -7,7 +7,6 @@ from sqlmodel import Session
 from analysis.space import Served
 from tuner.errors import Conflict, InvalidInput
 from tuner.evidence.policy_input import beliefs_of
-from tuner.longrun.weights import reweighted
 from tuner.programs.models import Parameter
 from tuner.programs.parameters import recentred, require_servable
 from tuner.programs.periods import open_tomorrow
@@ -16,6 +15,7 @@ from tuner.programs.state import Program, can_serve, served_of, space_of, typed,
 from tuner.reviews import models as api
 from tuner.reviews.outlook import outlook_of, predicted
 from tuner.reviews.records import as_review, find, pending_row, without_grounds
+from tuner.reviews.reweighting import reweighted
 from tuner.reviews.validity import data_blockers, rechecked, why_outdated
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow

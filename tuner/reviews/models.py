@@ -6,7 +6,6 @@ from typing import Literal
 from pydantic import Field
 
 from tuner.evidence.models import Curve, EstimateRow
-from tuner.longrun.models import Reweighting
 from tuner.schemas import Finite, Input, Name, Note, Number, Output
 
 Status = Literal["pending", "approved", "rejected", "superseded"]
@@ -40,6 +39,23 @@ class GuardrailTotal(Output):
     change: float | None = Field(description="Null if values have moved and the metric was never measured.")
     bound: float | None = Field(description="The 95% bound that the limit binds on.")
     breached: bool
+
+
+class Weight(Output):
+    metric: str
+    old: float
+    new: float
+    evidence: str
+
+
+class Reweighting(Output):
+    """Objective weights learned from the conversion factors."""
+
+    finals: dict[str, float] = Field(description="What each final metric is taken to be worth.")
+    weights: list[Weight]
+    agreement: float = Field(description="The correlation of the old objective with the new over the readings.")
+    reason: str
+    applied: bool = False
 
 
 class Outlook(Output):

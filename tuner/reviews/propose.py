@@ -14,7 +14,6 @@ from tuner.evidence.models import EstimateRow
 from tuner.evidence.novelty import trends
 from tuner.evidence.policy_input import situation_of
 from tuner.evidence.posterior import curve_of
-from tuner.longrun.weights import learn_weights
 from tuner.programs.models import Parameter
 from tuner.programs.parameters import without_harm
 from tuner.programs.records import SERVICE, Edit, StaleWrite, editing, load, once_settled
@@ -104,7 +103,7 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
     situation, too_few = situation_of(home, program), _too_few_days(home, program, readings)
     if too_few:
         situation = replace(situation, stations=tuple(replace(one, movable=False) for one in situation.stations))
-    weights = None if blockers else learn_weights(home, program)[0]
+    weights = None if blockers else home.learn_weights(home, program)[0]
     proposal, opposed = unopposed(home, program, situation, weights)
     beliefs, today = proposal.beliefs, served_today(program)
     unsettled = {

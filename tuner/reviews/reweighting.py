@@ -1,14 +1,28 @@
 """Moves for a review that also proposes new weights. They must hold up whether or not the weights are accepted."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from analysis import policy
 from analysis.policy.proposal import Proposal
 from tuner.evidence.policy_input import situation_of
-from tuner.longrun.models import Reweighting
-from tuner.longrun.weights import reweighted
+from tuner.programs.models import ProgramSettings
 from tuner.programs.state import Program
+from tuner.reviews.models import Reweighting
 from tuner.store.home import Home
+
+WeightLearner = Callable[[Home, Program], tuple[Reweighting | None, str]]
+"""Gives the weights to propose, if any, and a sentence that says why."""
+
+
+def reweighted(settings: ProgramSettings, proposal: Reweighting) -> ProgramSettings:
+    new = {one.metric: one.new for one in proposal.weights}
+    metrics = tuple(
+        metric.model_copy(update={"weight": new.get(metric.name, 0.0)})
+        for metric in settings.measured
+        if metric in settings.metrics or new.get(metric.name)
+    )
+    return settings.model_copy(update={"metrics": metrics})
 
 
 def unopposed(
@@ -19,9 +33,8 @@ def unopposed(
     proposal, held = propose(situation), dict[int, str]()
     if weights is None:
         return proposal, held
-    # Results are remembered by version, so the imagined program takes one that no real program has.
-    imagined = replace(program, settings=reweighted(program.settings, weights), version=-1 - program.version)
-    beliefs = policy.Posterior(situation_of(home, imagined))
+    with_new_weights = replace(program, settings=reweighted(program.settings, weights))
+    beliefs = policy.Posterior(situation_of(home, with_new_weights))
     today = [one.value for one in program.parameters]
     while True:  # holding one station can change the others' moves
         opposed = {

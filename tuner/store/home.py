@@ -4,7 +4,7 @@ import uuid
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import URL
 from sqlmodel import Session, col, select
@@ -16,8 +16,14 @@ from tuner.store.files import Files, make_durable
 from tuner.store.memory import Memory
 from tuner.store.tables import HomeRow, PartRow, ProgramRow
 
+if TYPE_CHECKING:
+    from tuner.reviews.reweighting import WeightLearner
+
 
 class Home:
+    learn_weights: "WeightLearner"
+    """Set by the app, so that reviews propose weights without importing the feature that learns them."""
+
     def __init__(self, settings: Settings) -> None:
         """Creates or migrates the home."""
         self.settings = settings
