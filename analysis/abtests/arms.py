@@ -56,13 +56,18 @@ class Arms:
         return blocks
 
 
+def best_of_each(test: Ints, score: Floats) -> Flags:
+    """Each test's arm with the highest score. Ties go to the first."""
+    order = np.lexsort((-score, test))
+    best = np.zeros(len(test), bool)
+    best[order[np.unique(test[order], return_index=True)[1]]] = True
+    return best
+
+
 def winners(test: Ints, effect: Floats, se: Floats, alpha: float = 0.05) -> Flags:
-    """Each test's largest effect, if it is positive and significant in a two-sided test. Ties go to the first.
+    """Each test's largest effect, if it is positive and significant in a two-sided test.
 
     >>> winners(np.array([0, 0, 1]), np.array([2.5, 3.0, 1.0]), np.ones(3)).tolist()
     [False, True, False]
     """
-    order = np.lexsort((-effect, test))
-    best = np.zeros(len(test), bool)
-    best[order[np.unique(test[order], return_index=True)[1]]] = True
-    return np.asarray(best & (se > 0) & (effect > -ndtri(alpha / 2) * se))
+    return np.asarray(best_of_each(test, effect) & (se > 0) & (effect > -ndtri(alpha / 2) * se))

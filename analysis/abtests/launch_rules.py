@@ -10,6 +10,7 @@ from enum import StrEnum
 import numpy as np
 from scipy.special import ndtri
 
+from analysis.abtests.arms import best_of_each
 from analysis.arrays import Flags, Floats, Ints
 from analysis.estimation.contrasts import Estimates
 
@@ -96,10 +97,8 @@ def launches(rule: Rule, arms: LaunchCandidates, criteria: Criteria, alpha: floa
         Rule.GOAL_WITH_GUARDRAIL: arms.metrics.estimate[:, criteria.goal] * np.sign(criteria.weights[criteria.goal]),
         Rule.POSITIVE_POSTERIOR: arms.posterior,
     }.get(rule, arms.objective.estimate)
-    passing = np.flatnonzero(passes(rule, arms, criteria, alpha))
-    ranked = passing[np.argsort(-score[passing], kind="stable")]
-    launched = np.zeros(len(score), bool)
-    launched[ranked[np.unique(arms.test[ranked], return_index=True)[1]]] = True
+    launched = passes(rule, arms, criteria, alpha)
+    launched[np.flatnonzero(launched)] = best_of_each(arms.test[launched], score[launched])
     return launched
 
 

@@ -15,7 +15,7 @@ from scipy.special import softmax
 from analysis.arrays import Flags, Floats, divide
 from analysis.estimation.contrasts import Estimates, relative_scale
 from analysis.estimation.readings import Readings, correlation_of
-from analysis.shrinkage.mixture_prior import ShrunkEstimates, fit_prior, known, mixture_interval, mixture_weights
+from analysis.shrinkage.mixture_prior import ShrunkEstimates, fit_prior, known, mixture_weights
 
 SIZES = 4.0 ** np.arange(-2, 3)
 """The values of c."""
@@ -38,10 +38,9 @@ def shrink_jointly(
     """
     sums = np.eye(effects.shape[1]) if sums is None else sums
     present, unit, x, errors = _standardised(effects, noise)
-    out = np.full((3, len(effects), len(sums)), np.nan)
     answered = ~(~present @ (sums != 0).T) & sums.any(axis=1)
     if not answered.any():
-        return ShrunkEstimates(*out)
+        return ShrunkEstimates(*np.full((3, *answered.shape), np.nan))
     true = learn_true(effects, noise) if true is None else true
     errors = errors + np.eye(len(unit)) * np.where(present, RIDGE * _diagonal(errors), UNMEASURED)[:, None, :]
     root = np.linalg.cholesky(errors)
@@ -59,9 +58,7 @@ def shrink_jointly(
 
     readings = [parts(one) for one in (true if true.ndim == 4 else [true])]
     share, means, sds = (np.asfortranarray(np.hstack(column)) for column in zip(*readings, strict=True))
-    share /= len(readings)
-    out[:, answered] = [(share * means).sum(axis=-1), *mixture_interval(share, means, sds)]
-    return ShrunkEstimates(*out)
+    return ShrunkEstimates.of_mixtures(answered, share / len(readings), means, sds)
 
 
 def learn_true(effects: Floats, noise: Floats, chosen: Flags | None = None) -> Floats:

@@ -29,12 +29,19 @@ class ShrunkEstimates:
     lower: Floats
     upper: Floats
 
+    @classmethod
+    def of_mixtures(cls, present: Flags, share: Floats, means: Floats, sds: Floats) -> "ShrunkEstimates":
+        """From [n, parts] mixtures of normals, one for each entry that is `present`."""
+        out = np.full((3, *present.shape), np.nan)
+        out[:, present] = [(share * means).sum(axis=-1), *mixture_interval(share, means, sds)]
+        return cls(*out)
+
     def __getitem__(self, index: Any) -> "ShrunkEstimates":
         return ShrunkEstimates(self.mean[index], self.lower[index], self.upper[index])
 
     @property
     def stacked(self) -> Floats:
-        """[3, ...], from which `Posterior(*stacked)` is the way back."""
+        """[3, ...], from which `ShrunkEstimates(*stacked)` is the way back."""
         return np.stack([self.mean, self.lower, self.upper])
 
 
@@ -49,10 +56,7 @@ class MixturePrior:
     def shrink(self, raw: Estimates, centre: Estimates | None = None) -> ShrunkEstimates:
         """Under each scale s the posterior is normal and keeps v/(v + se²) of the distance from the centre, where
         v = s² + the centre's own variance; mix those."""
-        share, means, sds = self.parts(raw, centre)
-        out = np.full((3, *raw.se.shape), np.nan)
-        out[:, known(raw)] = [(share * means).sum(axis=-1), *mixture_interval(share, means, sds)]
-        return ShrunkEstimates(*out)
+        return ShrunkEstimates.of_mixtures(known(raw), *self.parts(raw, centre))
 
     def moments(self, raw: Estimates, centre: Estimates | None = None) -> Estimates:
         """The posterior's mean and standard deviation."""

@@ -12,7 +12,7 @@ from scipy.special import expit, logit, ndtri
 
 from analysis.arrays import Z95, Flags, Floats, Ints, divide
 from analysis.estimation.contrasts import Estimates
-from analysis.shrinkage.mixture_prior import MixturePrior, ShrunkEstimates, fit_prior, known, mixture_interval, q_values
+from analysis.shrinkage.mixture_prior import MixturePrior, ShrunkEstimates, fit_prior, known, q_values
 
 CENTRING_ROUNDS = 3
 UNCHANGED = 0.8  # the prior chance that a replication has its original's true effect
@@ -81,9 +81,7 @@ def towards_original(raw: Estimates, original: Estimates, prior: MixturePrior) -
     same = expit(logit(UNCHANGED) + if_same - prior.log_evidence(new) - prior.log_evidence(old))[:, None]
     share, means, sds = map(np.hstack, zip(prior.parts(pooled), prior.parts(new), strict=True))
     share = share * np.repeat(np.hstack([same, 1 - same]), len(prior.scales), axis=1)
-    out = np.full((3, *both.shape), np.nan)
-    out[:, both] = [(share * means).sum(axis=-1), *mixture_interval(share, means, sds)]
-    return ShrunkEstimates(*out)
+    return ShrunkEstimates.of_mixtures(both, share, means, sds)
 
 
 def share_significant(members: Estimates) -> float:

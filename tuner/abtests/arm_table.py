@@ -10,9 +10,7 @@ from analysis.abtests.noise import CLEAR_OF_ZERO, arms_of
 from analysis.arrays import Floats
 from analysis.estimation.contrasts import NEAR_ZERO, Estimates
 from tuner.abtests.models import Scale
-from tuner.abtests.table import ARM, numbered_tests
-
-_NUMBERS = ("effect", "se", "control_se", "units", "control_units", "control_mean")
+from tuner.abtests.table import ARM, numbered_tests, numeric_columns
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,11 @@ def panel_of(frame: pd.DataFrame, metrics: Sequence[str], *, relative: bool) -> 
     frame = frame[frame["metric"].isin(metrics)]
     places = frame.groupby(ARM, sort=False).ngroup().to_numpy()
     cells = np.full((6, places.max() + 1, len(metrics)), np.nan)
+    columns = numeric_columns(frame)
     for column, metric in enumerate(metrics):
         chosen = (frame["metric"] == metric).to_numpy()
         test = numbered_tests(frame[chosen])
-        numbers = [frame[name][chosen].to_numpy(float, na_value=np.nan) for name in _NUMBERS]
+        numbers = [values[chosen] for values in columns]
         effect, se, _, units, control_units, control_mean = numbers
         arms = arms_of(test, *numbers, pool=True)
         total = np.bincount(test, units)[test] + control_units

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import permutations
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from analysis.arrays import Floats
 from analysis.estimation.contrasts import Estimates
 from tuner.abtests.criteria import assignment, listed
 from tuner.errors import InvalidInput
-from tuner.tabular.spec import quote
+from tuner.tabular.spec import fold, quote
 
 Pairs = Mapping[tuple[str, str], float]
 """Correlations by pair of metrics, in both orders."""
@@ -33,25 +33,35 @@ class Noise:
         return _add_what_fits(self.correlation, self.doubt * towards) if self.doubt.any() else None
 
 
+def stated_correlations(stated: Sequence[str], metrics: Sequence[str], present: Sequence[str]) -> Floats:
+    """[M, M], NaN where unstated. `stated` holds `first,second=0.4` among `present`, or one number for the rest."""
+    said = dict(map(assignment, stated))
+    if impossible := [value for value in said.values() if abs(value) > 1]:
+        raise InvalidInput(f"A correlation of {impossible[0]:g} is impossible. Give one from -1 to 1.")
+    matrix = np.full((len(metrics),) * 2, said.pop("", np.nan))
+    pairs = {",".join(pair): pair for pair in permutations(present, 2)} if said else {}
+    folded = {_folded(text): pair for text, pair in pairs.items()}
+    for text, value in said.items():
+        if (pair := pairs.get(text.replace(", ", ",")) or folded.get(_folded(text))) is None:
+            raise InvalidInput(f"{quote(text)} is not a pair of {listed(present)}. Write first,second=0.4.")
+        if set(pair) <= set(metrics):
+            first, second = map(metrics.index, pair)
+            matrix[first, second] = matrix[second, first] = value
+    np.fill_diagonal(matrix, 1.0)
+    return matrix
+
+
 def noise_of(
     raw: Estimates, metrics: Sequence[str], present: Sequence[str], stated: Sequence[str], measured: Pairs
 ) -> Noise:
-    """`raw` is [A, M], for `metrics`. `stated` holds `first,second=0.4` among `present`, or one number for the rest."""
-    said = {name.replace(", ", ","): value for name, value in map(assignment, stated)}
-    spellings = {f"{first},{second}" for first in present for second in present if first != second}
-    for pair, value in said.items():
-        if pair and pair not in spellings:
-            raise InvalidInput(f"{quote(pair)} is not a pair of {listed(present)}. Write first,second=0.4.")
-        if abs(value) > 1:
-            raise InvalidInput(f"A correlation of {value:g} is impossible. Give one from -1 to 1.")
-    matrix, sources = np.eye(len(metrics)), set()
-    for row, column in combinations(range(len(metrics)), 2):
-        first, second = metrics[row], metrics[column]
-        given = said.get(f"{first},{second}", said.get(f"{second},{first}", said.get("")))
-        seen = measured.get((first, second), np.nan)
-        matrix[row, column] = matrix[column, row] = NEARLY_ONE * (seen if given is None else given)
-        sources.add(STATED if given is not None else GUESSED if np.isnan(seen) else MEASURED)
+    """`raw` is [A, M], for `metrics`."""
+    given = stated_correlations(stated, metrics, present)
+    seen = np.array([[measured.get((first, second), np.nan) for second in metrics] for first in metrics])
+    matrix = NEARLY_ONE * np.where(np.isnan(given), seen, given)
+    np.fill_diagonal(matrix, 1.0)
     unknown, matrix = np.isnan(matrix), np.nan_to_num(matrix)
+    by_pair = np.select([np.isfinite(given), unknown], [STATED, GUESSED], MEASURED)
+    sources = set(by_pair[np.triu_indices(len(metrics), 1)].tolist())
     guess, doubt = guess_correlation(raw) if unknown.any() else (matrix, matrix)
     matrix = _add_what_fits(matrix, NEARLY_ONE * guess * unknown)
     if np.linalg.eigvalsh(matrix)[0] <= 0:
@@ -61,6 +71,10 @@ def noise_of(
     if GUESSED in sources:
         note += " That is rough, so state it if you know it."
     return Noise(matrix, doubt * unknown, [note] if sources else [])
+
+
+def _folded(pair: str) -> tuple[str, ...]:
+    return tuple(map(fold, pair.split(",")))
 
 
 def _add_what_fits(correlation: Floats, extra: Floats) -> Floats:

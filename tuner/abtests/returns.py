@@ -14,7 +14,7 @@ from analysis.abtests.trend import diminishing
 from analysis.policy.inputs import MONTH
 from tuner.abtests.models import ArmReturn, GainToDate, ProgramHistory, TableReturns
 from tuner.abtests.sample_ratio import sample_ratio_notes
-from tuner.abtests.table import TEST, numbered_tests
+from tuner.abtests.table import TEST, numbered_tests, numeric_columns
 from tuner.abtests.winners import guardrail_breaches, launches, ranked_metrics
 from tuner.errors import InvalidInput, TooLarge
 from tuner.programs.models import Metric
@@ -25,7 +25,6 @@ DEFAULT_PRIOR = Prior.LEARNED
 FEW_TESTS = 20
 MOST_PROGRAMS = 500
 MOST_DATES = 400
-_NUMBERS = ("effect", "se", "control_se", "units", "control_units", "control_mean")
 
 
 def fit(frame: pd.DataFrame, prior: str = DEFAULT_PRIOR) -> ReturnsFit:
@@ -33,8 +32,7 @@ def fit(frame: pd.DataFrame, prior: str = DEFAULT_PRIOR) -> ReturnsFit:
     if prior not in list(Prior):
         raise InvalidInput(f"There is no prior {quote(prior)}. Choose from {', '.join(Prior)}.")
     frame = of_metric(frame, None)
-    columns = (frame[name].to_numpy(float, na_value=np.nan) for name in _NUMBERS)
-    return model.fit(arms_of(numbered_tests(frame), *columns, pool=prior == Prior.LEARNED), Prior(prior))
+    return model.fit(arms_of(numbered_tests(frame), *numeric_columns(frame), pool=prior == Prior.LEARNED), Prior(prior))
 
 
 def of_metric(frame: pd.DataFrame, metric: str | None) -> pd.DataFrame:
@@ -79,8 +77,7 @@ def report(
         control_mean=frame["control_mean"].astype(float) * directions[metric],
         day=pd.to_datetime(frame["date"]),
     ).reset_index(drop=True)
-    if (count := frame["program"].nunique()) > MOST_PROGRAMS:
-        raise TooLarge(f"The tests are in {count:,} programs, over the limit of {MOST_PROGRAMS}. Merge small ones.")
+    check_program_count(frame["program"].nunique())
     days = _series_days(frame)
     programs, running, fitted = [], [], []
     for name, rows in frame.groupby("program"):
@@ -101,6 +98,11 @@ def report(
         arms=_arms(frame),
         notes=notes + guardrail_notes,
     )
+
+
+def check_program_count(count: int) -> None:
+    if count > MOST_PROGRAMS:
+        raise TooLarge(f"The tests are in {count:,} programs, over the limit of {MOST_PROGRAMS}. Merge small ones.")
 
 
 def _series_days(frame: pd.DataFrame) -> Any:

@@ -13,10 +13,10 @@ from tuner.abtests.criteria import aims_of, listed
 from tuner.abtests.models import Launch, Replay, RuleOptions
 from tuner.abtests.noise import Pairs, noise_of
 from tuner.abtests.replay import Record, replay
-from tuner.abtests.returns import FEW_TESTS, MOST_PROGRAMS
+from tuner.abtests.returns import FEW_TESTS, check_program_count
 from tuner.abtests.sample_ratio import sample_ratio_notes
 from tuner.abtests.table import TEST, numbered_tests
-from tuner.errors import InvalidInput, TooLarge
+from tuner.errors import InvalidInput
 from tuner.programs.models import Metric
 
 Keep = Callable[[Hashable, Callable[[], Record]], Record]
@@ -61,8 +61,7 @@ def _record(panel: ArmTable, correlation: Floats, shifted: Floats | None, notes:
         notes = [*notes, f"Arms that lack one of these metrics ({(~whole).sum():,}) are left out."]
     labels, raw = panel.arms.iloc[np.flatnonzero(whole)], panel.raw[whole]
     sizes = labels.drop_duplicates(TEST)["program"].value_counts()
-    if len(sizes) > MOST_PROGRAMS:
-        raise TooLarge(f"The tests are in {len(sizes):,} programs, over {MOST_PROGRAMS}. Merge small ones.")
+    check_program_count(len(sizes))
     if sizes.min() < FEW_TESTS:
         notes = [*notes, f"With under {FEW_TESTS} tests in a program, the correction may be too small."]
     test = numbered_tests(labels)

@@ -148,8 +148,7 @@ def _check_together(rows: Rows) -> None:
             "Some tests would name their metric and others not. "
             "Give the file a metric column, and restate with mode=replace any tests held without one."
         )
-    if (labels := len({row["program"] for row in rows})) > returns.MOST_PROGRAMS:
-        raise TooLarge(f"That makes {labels:,} program labels, over {returns.MOST_PROGRAMS}. Merge small ones.")
+    returns.check_program_count(len({row["program"] for row in rows}))
 
 
 def _require_whole(test: str, sent: Rows, held: Rows) -> None:

@@ -13,18 +13,16 @@
 No cell is NaN, so `to_dict("records")` is valid JSON and `pandas.DataFrame(records)` brings the table back.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from analysis.arrays import Ints
+from analysis.arrays import Floats, Ints
 from tuner.abtests.names import distinct_ids, plain_name
-from tuner.errors import InvalidInput, TooLarge
-from tuner.tabular import Column, Format, Kind, Limits, read_table
+from tuner.abtests.rows import TableRows, read_test_rows
+from tuner.errors import InvalidInput
+from tuner.tabular import Column, Format, Kind
 from tuner.tabular.spec import fold, quote
 
 COLUMNS = [
@@ -34,8 +32,6 @@ COLUMNS = [
 TEST = ["program", "test"]
 ARM = [*TEST, "arm"]
 READING = [*TEST, "metric"]
-MOST_ROWS = 1_000_000
-LARGEST, SMALLEST = 1e30, 1e-30
 FEW_UNITS = 30  # in an arm; with fewer, its own sd can be far too small by luck
 
 _MEANS, _EFFECTS = ["control", "units", "mean", "sd"], ["effect", "se"]
@@ -51,56 +47,19 @@ _WANTED = [
 ]
 
 
-@dataclass
-class _Rows:
-    frame: pd.DataFrame
-    format: Format
-
-    def refuse(self, faulty: "pd.Series[bool]", problem: str | Callable[[Any], str]) -> None:
-        if faulty.any():
-            row = self.frame[faulty].iloc[0]
-            place = self.format.place(int(row["row"])).capitalize()
-            raise InvalidInput(f"{place}, test {quote(row['test'])}: {problem(row) if callable(problem) else problem}")
-
-    def first(self, values: "pd.Series[Any]", keys: list[str]) -> "pd.Series[Any]":
-        """The first value that is not blank among the rows that share `keys`."""
-        return values.groupby([self.frame[key] for key in keys], sort=False).transform("first")
-
-    def agree(self, name: str, keys: list[str], among: str) -> None:
-        """Fill a column's blanks from the rows that share `keys`, which must not contradict each other."""
-        values = self.frame[name]
-        if values.notna().any():
-            first = self.first(values, keys)
-            self.refuse(
-                values.notna() & (values != first),
-                lambda row: (
-                    f"{name} is {quote(row[name])} here and {quote(first[row.name])} above. Give {among} one {name}."
-                ),
-            )
-            self.frame[name] = first
-
-    def require(self, names: list[str]) -> None:
-        for name in names:
-            self.refuse(self.frame[name].isna(), f"{name} is blank. Fill it in or remove the row.")
-
-
 def read_tests(path: Path, format: Format) -> pd.DataFrame:
     """The table that this module's docstring describes, in the file's order."""
-    table = read_table(path, format, _WANTED, limits=Limits(size=512 << 20))
-    if len(table) > MOST_ROWS:
-        raise TooLarge(f"The file has {len(table):,} rows, over the limit of {MOST_ROWS:,}. Split it by program.")
-    given = set(table.column_names)
+    rows = read_test_rows(path, format, _WANTED)
+    given = rows.given
     if not given.issuperset(_MEANS) and not given.issuperset(_EFFECTS):
         missing = min(([name for name in form if name not in given] for form in (_MEANS, _EFFECTS)), key=len)
         raise InvalidInput(
             f"The file has no column {', '.join(missing)}. Beside test and arm, "
             "give either control, units, mean and sd, or effect and se."
         )
-    if "date" in given:
-        table = table.set_column(table.column_names.index("date"), "date", table["date"].cast("string"))
-    rows = _Rows(table.to_pandas().reindex(columns=[*(column.name for column in _WANTED), "row"]), format)
-    _check_labels(rows, "launched" in given)
-    _check_numbers(rows)
+    _check_labels(rows)
+    for name in ("units", "control_units"):
+        rows.refuse(rows.frame[name] < 1, f"{name} is below 1. Give the number of units, or remove the empty arm.")
     frame = (_from_means if given.issuperset(_MEANS) else _from_effects)(rows)[COLUMNS].reset_index(drop=True)
     for name in ("date", "launched", "units", "control_units", "control_mean"):
         if frame[name].isna().any():
@@ -113,7 +72,12 @@ def numbered_tests(frame: pd.DataFrame) -> Ints:
     return np.asarray(frame.groupby(TEST, sort=False).ngroup(), np.int64)
 
 
-def _check_labels(rows: _Rows, says_launched: bool) -> None:
+def numeric_columns(frame: pd.DataFrame) -> list[Floats]:
+    """From `effect` to `control_mean`, with NaN for None."""
+    return [frame[name].to_numpy(float, na_value=np.nan) for name in COLUMNS[COLUMNS.index("effect") :]]
+
+
+def _check_labels(rows: TableRows) -> None:
     frame = rows.frame
     if frame["program"].isna().any() and frame["program"].notna().any():
         named = frame["program"].groupby(frame["test"])
@@ -133,7 +97,7 @@ def _check_labels(rows: _Rows, says_launched: bool) -> None:
     rows.agree("group", TEST, "a test")
     frame["group"] = frame["group"].astype("str").fillna("")
     frame["control"] = frame["control"].eq(True)
-    if says_launched:
+    if "launched" in rows.given:
         rows.agree("launched", ARM, "an arm's rows")
         frame["launched"] = frame["launched"].eq(True)
         rows.refuse(
@@ -142,7 +106,7 @@ def _check_labels(rows: _Rows, says_launched: bool) -> None:
         )
 
 
-def _check_spelling(rows: _Rows) -> None:
+def _check_spelling(rows: TableRows) -> None:
     """A name typed two ways would split a test or a program in two, and a spreadsheet's total would count twice."""
     frame = rows.frame
     for name in ("program", "metric", "test"):
@@ -164,17 +128,7 @@ def _check_spelling(rows: _Rows) -> None:
         rows.refuse(named & (named.sum() == 1), "this looks like a sum of the rows above. Remove or rename it.")
 
 
-def _check_numbers(rows: _Rows) -> None:
-    frame = rows.frame
-    for name in _NUMBERS:
-        size = frame[name].abs()
-        faulty = (size > LARGEST) | ((size > 0) & (size < SMALLEST) & (name in ("sd", "se")))
-        rows.refuse(faulty, f"{name} is outside {SMALLEST:g} to {LARGEST:g} in size. Use other units for the metric.")
-    for name in ("units", "control_units"):
-        rows.refuse(frame[name] < 1, f"{name} is below 1. Give the number of units, or remove the empty arm.")
-
-
-def _from_means(rows: _Rows) -> pd.DataFrame:
+def _from_means(rows: TableRows) -> pd.DataFrame:
     frame = rows.frame
     frame["sd"] = frame["sd"].mask(frame["sd"].isna() & (frame["units"] < 2), 0.0)
     rows.require(_MEANS)
@@ -205,7 +159,7 @@ def _trusted_sd(frame: pd.DataFrame, reading: "pd.Series[int]") -> "pd.Series[fl
     return frame["sd"].mask((frame["units"] < FEW_UNITS) & (pooled > frame["sd"]), pooled)
 
 
-def _from_effects(rows: _Rows) -> pd.DataFrame:
+def _from_effects(rows: TableRows) -> pd.DataFrame:
     """With equal variance per unit, the control's share of se² is units / (units + control_units), or else half."""
     frame = rows.frame
     rows.refuse(frame["control"] & (frame["effect"].abs() > 0), "the control has an effect. Remove its row.")

@@ -1,12 +1,12 @@
 """The scoreboard, the forecasts behind it, and the form for a new one."""
 
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from tuner.errors import InvalidInput
 from tuner.forecasts import routes
-from tuner.forecasts.models import NewForecast
+from tuner.forecasts.models import Kind, NewForecast
 from tuner.web import formats
 from tuner.web.calls import Approving, Reading
 from tuner.web.forms import Form, attempt, go
@@ -15,16 +15,15 @@ from tuner.web.rendering import render
 router = APIRouter(prefix="/programs/{program}/forecasts")
 
 MOST_LISTED = 200
-Of = Literal["move", "test"]
 
 
 @router.get("")
-def listing(request: Request, call: Reading, of: Of = "move") -> Response:
+def listing(request: Request, call: Reading, of: Kind = "move") -> Response:
     return render(request, "forecasts.html", found=routes.list_forecasts(call), of=of, most=MOST_LISTED)
 
 
 @router.post("")
-def record(request: Request, call: Approving, form: Form, of: Of = "move") -> Response:
+def record(request: Request, call: Approving, form: Form, of: Kind = "move") -> Response:
     def act() -> Response:
         fields: dict[str, Any] = dict(form)
         ends = [fields.pop(end) for end in ("lower", "upper") if end in fields]

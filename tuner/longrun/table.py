@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from analysis.arrays import Floats
 from analysis.surrogates.factor_fit import Experiments
-from tuner.abtests.criteria import assignment, listed
-from tuner.abtests.table import LARGEST, MOST_ROWS, SMALLEST
+from tuner.abtests.criteria import listed
+from tuner.abtests.noise import stated_correlations
+from tuner.abtests.rows import read_test_rows
 from tuner.errors import InvalidInput, TooLarge
 from tuner.longrun.factors import Collected, convert
 from tuner.longrun.models import Conversion
-from tuner.tabular import Column, Format, Kind, Limits, read_table
+from tuner.tabular import Column, Format, Kind
 from tuner.tabular.spec import fold, quote
 
 MOST_METRICS, MOST_CELLS = 100, 20_000_000  # cells are readings × metrics²
@@ -28,7 +28,7 @@ _WANTED = [
 
 
 def convert_file(path: Path, final: str, only: Sequence[str] = (), correlations: Sequence[str] = ()) -> Conversion:
-    frame = _read(path, Format.of_path(path))
+    frame = _read(path)
     present = frame["metric"].unique().tolist()
     final, *others = (_named(name, present) for name in (final, *(only or present)))
     others = [name for name in dict.fromkeys(others) if name != final]
@@ -47,32 +47,19 @@ def _named(name: str, present: list[str]) -> str:
     return matches[0]
 
 
-def _read(path: Path, format: Format) -> pd.DataFrame:
-    table = read_table(path, format, _WANTED, limits=Limits(size=512 << 20))
-    if len(table) > MOST_ROWS:
-        raise TooLarge(f"The file has {len(table):,} rows, over the limit of {MOST_ROWS:,}. Leave out some metrics.")
-    frame: pd.DataFrame = table.to_pandas()
+def _read(path: Path) -> pd.DataFrame:
+    rows = read_test_rows(path, Format.of_path(path), _WANTED)
+    frame = rows.frame
     for name in _OPTIONAL:
-        frame[name] = frame[name].fillna("") if name in frame else ""
+        frame[name] = frame[name].astype("str").fillna("")
     spellings: dict[str, str] = {}
     commonest = frame["metric"].value_counts().index
     frame["metric"] = frame["metric"].map({name: spellings.setdefault(fold(name), name) for name in commonest})
     labels = frame["half"].where(frame["half"] != "")
     frame["side"] = labels.groupby(frame["test"]).rank(method="dense").fillna(0).astype(int)
-    sizes = frame[["effect", "se"]].abs()
-    faults = {
-        "it repeats an earlier row. Keep one, or tell them apart by half or arm.": frame.duplicated(
-            ["test", "arm", "metric", "half"]
-        ),
-        "this test has over two values of half. Use two, and leave it blank for a whole test.": frame["side"] > 2,
-        f"a number is outside {SMALLEST:g} to {LARGEST:g} in size. Change its units.": (
-            (sizes > LARGEST) | ((sizes > 0) & (sizes < SMALLEST))
-        ).any(axis=1),
-    }
-    for problem, faulty in faults.items():
-        for row in frame[faulty].head(1).to_dict("records"):
-            place = format.place(row["row"]).capitalize()
-            raise InvalidInput(f"{place}, test {quote(row['test'])}, metric {quote(row['metric'])}: {problem}")
+    repeats = frame.duplicated(["test", "arm", "metric", "half"])
+    rows.refuse(repeats, "it repeats an earlier row. Keep one, or tell them apart by half or arm.")
+    rows.refuse(frame["side"] > 2, "it has over two values of half. Use two, and leave it blank for a whole test.")
     return frame
 
 
@@ -94,25 +81,13 @@ def _collect(frame: pd.DataFrame, metrics: list[str], stated: Sequence[str]) -> 
 
     correlation = None
     if stated:
-        matrix = _stated_correlation(stated, metrics)
+        matrix = stated_correlations(stated, metrics, metrics)
+        if np.isnan(matrix).any():
+            raise InvalidInput("Some pairs have no correlation. State each, or add a bare number for the rest.")
+        if np.linalg.eigvalsh(matrix)[0] < -1e-9:
+            raise InvalidInput("These correlations cannot all hold at once. Give weaker ones.")
         correlation = np.broadcast_to(matrix, (len(arms), *matrix.shape))
         notes.append("The correlation is as stated, and the intervals take it to be exact.")
     experiments = Experiments(effect, se, pd.factorize(arms["test"])[0], correlation, gap if splits else None)
     names = (arms["test"] + " " + arms["arm"]).str.strip().tolist()
     return Collected(experiments, metrics, names, arms["group"].tolist(), notes)
-
-
-def _stated_correlation(stated: Sequence[str], metrics: list[str]) -> Floats:
-    """From `first,second=0.4`, and a bare number for every other pair."""
-    said = dict(map(assignment, stated))
-    matrix = np.full((len(metrics),) * 2, said.pop("", np.nan))
-    for pair, value in said.items():
-        first, _, second = pair.partition(",")
-        one, other = (metrics.index(_named(name, metrics)) for name in (first, second))
-        matrix[one, other] = matrix[other, one] = value
-    np.fill_diagonal(matrix, 1.0)
-    if np.isnan(matrix).any():
-        raise InvalidInput("Some pairs have no correlation. State each, or add a bare number for the rest.")
-    if np.linalg.eigvalsh(matrix)[0] < -1e-9:
-        raise InvalidInput("These correlations cannot all hold at once. Give weaker ones, from -1 to 1.")
-    return matrix
