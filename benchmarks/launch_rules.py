@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.abtests.launch_rules import combined
-from analysis.abtests.multi_metric import MultiMetricArms, fit_blends
+from analysis.abtests.multi_metric import MultiMetricArms, fit_metrics
 from analysis.estimation.contrasts import Estimates
-from tuner.abtests.criteria import aims_of
+from tuner.abtests.criteria import criteria_of
 from tuner.abtests.models import Launch, RuleOptions
 from tuner.abtests.replay import Record, replay
 from tuner.abtests.rules import replay_table
@@ -81,9 +81,9 @@ def score_stations(seed, spread, df=None, stations=120, periods=1, bend=0.3, met
     raw = Estimates(true + (noise[:, ::2] - noise[:, 1:2]).reshape(-1, metrics), np.tile(se, (len(true), 1)))
     names = [Launch(test=str(side // 2), arm=str(side)) for side in range(len(true))]
     station = np.arange(len(true)) // 2
-    blends = fit_blends(MultiMetricArms.of_sides(station, raw, raw.se**2 / 2), correlation)
-    record = Record("stations", "relative", names, station, raw, blends, [])
-    found = replay(record, combined(raw, np.ones(metrics), correlation), aims_of(present, options), options)
+    fit = fit_metrics(MultiMetricArms.of_sides(station, raw, raw.se**2 / 2), correlation)
+    record = Record("stations", "relative", names, station, raw, fit, [])
+    found = replay(record, combined(raw, np.ones(metrics), correlation), criteria_of(present, options), options)
     return _against(found, lambda launched: true[[int(launch.arm) for launch in launched]].sum())
 
 

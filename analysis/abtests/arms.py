@@ -13,7 +13,7 @@ BLOCK_ARMS = 3_000
 
 @dataclass(frozen=True)
 class Block:
-    """J tests with K arms each. Arrays are [K, J] or [J], and `rows` has each arm's place in its `Arms`."""
+    """J tests with K arms each. Arrays are [K, J] or [J], and `rows` has each arm's index in its `Arms`."""
 
     rows: Ints
     effect: Floats

@@ -106,7 +106,7 @@ def conditionals(block: Block, mixtures: Mixtures) -> Iterator[tuple[slice, Cond
         yield points, Conditional(block, mixtures, points)
 
 
-def blend(share: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+def mixture_moments(share: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """The mean and variance of a mixture whose parts lie along the first axis."""
     if len(mean) == 1:
         return mean[0], variance[0]

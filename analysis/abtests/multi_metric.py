@@ -1,10 +1,10 @@
 """The returns of launches that were picked on several metrics at once.
 
 A rule that picks on one metric also picks the others' noise, so correcting each metric alone, or only their sum, is
-biased. The metrics are turned into blends that share neither noise nor true effects, the two-level model corrects
-each blend, and the result is turned back.
+biased. The metrics are turned into components that share neither noise nor true effects, the two-level model corrects
+each component, and the result is turned back.
 
-Shapes: A arms, M metrics and as many blends, K weighted sums of the metrics.
+Shapes: A arms, M metrics and as many components, K weighted sums of the metrics.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from scipy.linalg import eigh
 from analysis.abtests.arms import Arms
 from analysis.abtests.launch_rules import combined
 from analysis.abtests.posterior import ReturnsFit, TotalReturn, add_up, fit, fit_together
-from analysis.abtests.priors import Prior, blend_families, scale_hint
+from analysis.abtests.priors import Prior, component_families, scale_hint
 from analysis.arrays import Z95, Flags, Floats, Ints
 from analysis.estimation.contrasts import Estimates
 
@@ -59,7 +59,7 @@ class MultiMetricArms:
         return Estimates(self.effect, np.hypot(self.own, self.shared))
 
     def along(self, axis: Floats, correlation: Floats, rows: Ints) -> Arms:
-        """One blend of one program."""
+        """One component of one program."""
         own, shared = (
             combined(Estimates(self.effect[rows], se[rows]), axis, correlation) for se in (self.own, self.shared)
         )
@@ -72,17 +72,17 @@ class MultiMetricArms:
 class MultiMetricFit:
     programs: Sequence[Ints]
     fits: list[list[ReturnsFit]]
-    """By program, then by blend."""
+    """By program, then by component."""
     to_metrics: Floats
-    """[M, M]: a row is what one unit of a blend is in each metric."""
+    """[M, M]: a row is what one unit of a component is in each metric."""
     mean: Floats
     """[A, M]: the metrics' posterior means."""
-    doubt: Floats
+    sensitivity: Floats
     """[A, M]: how far they move with one sd of the noise's correlation."""
     tilts: Floats
-    """[TILTS, M, M]: draws of the true covariance left between blends, since the axes are only estimated.
+    """[TILTS, M, M]: draws of the true covariance left between components, since the axes are only estimated.
 
-    A covariance δ moves an arm's mean in one blend by δ × its `shrunk` there × its `score` in the other."""
+    A covariance δ moves an arm's mean in one component by δ × its `shrunk` there × its `score` in the other."""
     shrunk: Floats
     """[A, M]: the share of a change in an estimate that its posterior mean does not follow."""
     score: Floats
@@ -90,16 +90,16 @@ class MultiMetricFit:
 
     def totals(self, launched: Flags, sums: Floats) -> list[TotalReturn]:
         """The launches' total on each of [K, M] weighted sums."""
-        blends = [
+        components = [
             add_up([one.total(launched[rows]) for one, rows in zip(fits, self.programs, strict=True)])
             for fits in zip(*self.fits, strict=True)
         ]
         factors = self.to_metrics @ sums.T
         tilted = (self.tilts * (self.shrunk[launched].T @ self.score[launched])).sum(axis=2) @ factors
-        doubts = np.sqrt((tilted**2).mean(axis=0) + (sums @ (launched @ self.doubt)) ** 2)
+        extra_sd = np.sqrt((tilted**2).mean(axis=0) + (sums @ (launched @ self.sensitivity)) ** 2)
         return [
-            add_up([*map(_times, blends, column), TotalReturn(0.0, 0.0, (-Z95 * sd, Z95 * sd), sd)])
-            for column, sd in zip(factors.T.tolist(), doubts.tolist(), strict=True)
+            add_up([*map(_times, components, column), TotalReturn(0.0, 0.0, (-Z95 * sd, Z95 * sd), sd)])
+            for column, sd in zip(factors.T.tolist(), extra_sd.tolist(), strict=True)
         ]
 
     def errors(self) -> Iterator[Floats]:
@@ -109,12 +109,12 @@ class MultiMetricFit:
             error = self.shrunk * (self.score @ tilt)
             for rows, fits in zip(self.programs, self.fits, strict=True):
                 error[rows] += np.transpose([rng.choice(one.means, p=one.weight) - one.mean for one in fits])
-            yield error @ self.to_metrics + rng.choice([-1, 1]) * self.doubt
+            yield error @ self.to_metrics + rng.choice([-1, 1]) * self.sensitivity
 
 
-def fit_blends(history: MultiMetricArms, correlation: Floats, shifted: Floats | None = None) -> MultiMetricFit:
+def fit_metrics(history: MultiMetricArms, correlation: Floats, shifted: Floats | None = None) -> MultiMetricFit:
     """`correlation` is the noise's. If it is an estimate, `shifted` is the same one sd away."""
-    other = None if shifted is None else fit_blends(history, shifted).mean
+    other = None if shifted is None else fit_metrics(history, shifted).mean
     axes = separate_axes(history, correlation)
     fits = [
         _fit([history.along(axis, correlation, rows) for axis in axes.T], history.stations) for rows in history.programs
@@ -125,14 +125,14 @@ def fit_blends(history: MultiMetricArms, correlation: Floats, shifted: Floats | 
     score, to_metrics = (history.effect @ axes - mean) / se**2, np.asarray(np.linalg.inv(axes), float)
     tilts = _tilts(history.test, score, np.median(sd**2, axis=0) + mean.var(axis=0))
     mean = mean @ to_metrics
-    doubt = np.zeros_like(mean) if other is None else other - mean
+    sensitivity = np.zeros_like(mean) if other is None else other - mean
     return MultiMetricFit(
-        history.programs, fits, to_metrics, mean, doubt, tilts, np.maximum(1 - (sd / se) ** 2, 0), score
+        history.programs, fits, to_metrics, mean, sensitivity, tilts, np.maximum(1 - (sd / se) ** 2, 0), score
     )
 
 
 def separate_axes(history: MultiMetricArms, correlation: Floats) -> Floats:
-    """[M, M]: columns are the blends, the generalised eigenvectors of the estimates' and the noise's second moments.
+    """[M, M] components, as columns: the generalised eigenvectors of the estimates' and the noise's second moments.
 
     Precise arms count for more, and outliers for less, or one broken test would set the axes for all the others.
     Taking 1 − √(own / (own + arms × shared variance)) of a test's mean from its arms leaves them with independent
@@ -153,16 +153,16 @@ def separate_axes(history: MultiMetricArms, correlation: Floats) -> Floats:
     return np.asarray(axes / typical[:, None])
 
 
-def _fit(blends: list[Arms], stations: bool) -> list[ReturnsFit]:
-    if len(blends) == 1 and not stations:  # so that one metric's figures are those of its returns
-        return [fit(blends[0])]
-    scales = [scale_hint(Prior.LEARNED, arms) for arms in blends]
-    candidates = [blend_families(arms, scale, stations) for arms, scale in zip(blends, scales, strict=True)]
-    return fit_together(blends, scales, candidates, most_points=128 if len(blends[0].test) < 1000 else 48)
+def _fit(components: list[Arms], stations: bool) -> list[ReturnsFit]:
+    if len(components) == 1 and not stations:  # so that one metric's figures are those of its returns
+        return [fit(components[0])]
+    scales = [scale_hint(Prior.LEARNED, arms) for arms in components]
+    candidates = [component_families(arms, scale, stations) for arms, scale in zip(components, scales, strict=True)]
+    return fit_together(components, scales, candidates, most_points=128 if len(components[0].test) < 1000 else 48)
 
 
 def _tilts(test: Ints, score: Floats, variance: Floats) -> Floats:
-    """The data's precision on a covariance is Σ over tests of (Σ over arms of score × score)². The blends' [M] true
+    """The data's precision on a covariance is Σ over tests of (Σ over arms of score × score)². The components' [M] true
     variances bound it as well, and a correlation spread evenly from −1 to 1 has a variance of a third."""
     precision = np.array([[np.sum(np.bincount(test, one * other) ** 2) for one in score.T] for other in score.T])
     bound = np.outer(variance, variance) / 3

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from analysis.abtests.arms import Arms, Block
-from analysis.abtests.conditional import blend, conditionals
+from analysis.abtests.conditional import conditionals, mixture_moments
 from analysis.abtests.integration import Points, integrate
 from analysis.abtests.priors import HYPER_DF, Family, Mixtures, Prior, families, scale_hint
 from analysis.arrays import Flags, Floats, Ints
@@ -51,7 +51,7 @@ class ReturnsFit:
 
     @cached_property
     def sd(self) -> Floats:
-        return np.sqrt(blend(self.weight[:, None], self.means, self.variances)[1])
+        return np.sqrt(mixture_moments(self.weight[:, None], self.means, self.variances)[1])
 
     @property
     def lower(self) -> Floats:
@@ -76,7 +76,7 @@ class ReturnsFit:
         in_step = csr_array((np.ones(len(rows)), (step[rows], np.arange(len(rows)))), (steps, len(rows)))
         means, variances = ((in_step @ values.T).cumsum(axis=0) for values in gains)
         naive = np.bincount(step, arms.effect * chosen, steps).cumsum()
-        estimate, variance = blend(self.weight[:, None], means.T, variances.T)
+        estimate, variance = mixture_moments(self.weight[:, None], means.T, variances.T)
         ends = _interval(np.broadcast_to(self.weight, means.shape), means, variances)
         table = np.c_[naive, estimate, ends.T, np.sqrt(variance)].tolist()
         return [TotalReturn(raw, mean, (low, high), sd) for raw, mean, low, high, sd in table]
@@ -91,7 +91,7 @@ class ReturnsFit:
             if (tests := several[whole.rows].sum(axis=0) > 0).any():
                 block = whole[tests]
                 found = [
-                    blend(given.shares(), *given.effects(launched[block.rows]))
+                    mixture_moments(given.shares(), *given.effects(launched[block.rows]))
                     for mixtures in self.models
                     for _, given in conditionals(block, mixtures)
                 ]
@@ -185,7 +185,9 @@ def _effects(
             sums = np.zeros((3, len(mixtures.within), *block.rows.shape))
             for points, given in conditionals(block, mixtures):
                 share, (mean, variance) = given.shares(), given.effects()
-                means[own][points, block.rows], variances[own][points, block.rows] = blend(share, mean, variance)
+                means[own][points, block.rows], variances[own][points, block.rows] = mixture_moments(
+                    share, mean, variance
+                )
                 share = share[:, :, 0] * weight[own][points, None]
                 sums[0] += share.sum(axis=1)[:, None]
                 sums[1] += np.einsum("ghj,ghkj->gkj", share, mean)

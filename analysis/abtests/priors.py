@@ -89,11 +89,11 @@ def families(prior: Prior, arms: Arms, scale: float, hyper_df: float) -> list[Fa
     ]
 
 
-def blend_families(arms: Arms, scale: float, stations: bool) -> list[Family]:
-    """For one blend of several metrics, or for stations.
+def component_families(arms: Arms, scale: float, stations: bool) -> list[Family]:
+    """For one component of several metrics, or for stations.
 
-    The weakest blend says little about its tails, and fat ones would shrink its ordinary effects too far. So tests
-    also get the Gaussian family, for which the stronger blends can vouch.
+    The weakest component says little about its tails, and fat ones would shrink its ordinary effects too far. So tests
+    also get the Gaussian family, for which the stronger components can vouch.
     """
     learned, alike = families(Prior.LEARNED, arms, scale, HYPER_DF)
     if stations:

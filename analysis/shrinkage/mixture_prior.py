@@ -81,8 +81,8 @@ class MixturePrior:
         def column(values: ArrayLike) -> Floats:
             return np.broadcast_to(np.asarray(values, float), present.shape)[present][:, None]
 
-        middle, doubt = (column(centre.estimate), column(centre.se)) if centre else (column(0), column(0))
-        distance, se, scales = column(raw.estimate) - middle, column(raw.se), np.hypot(self.scales, doubt)
+        middle, centre_se = (column(centre.estimate), column(centre.se)) if centre else (column(0), column(0))
+        distance, se, scales = column(raw.estimate) - middle, column(raw.se), np.hypot(self.scales, centre_se)
         share = softmax(_log_likelihood(distance[:, 0], se[:, 0], scales) + np.log(self.weights), axis=-1)
         kept = scales**2 / (scales**2 + se**2)
         return share, middle + kept * distance, np.sqrt(kept) * se

@@ -45,25 +45,25 @@ def benchmark(members: Estimates, groups: Sequence[str | None] | None = None) ->
     size, grouped, out = np.zeros(len(present), np.int64), np.zeros(len(present), bool), np.zeros((7, len(present)))
     out[:] = np.nan
 
-    def fill(places: Ints, above: MixturePrior, above_centre: float) -> tuple[MixturePrior, float]:
-        raw = members[places]
+    def fill(indices: Ints, above: MixturePrior, above_centre: float) -> tuple[MixturePrior, float]:
+        raw = members[indices]
         prior, mean, precision = _centred(raw)
         centre = _rest_of_class(raw, precision, above, above_centre)
         shrunk, share = prior.shrink(raw, centre), share_significant(raw)
-        out[:5, places] = [centre.estimate, shrunk.mean, shrunk.lower, shrunk.upper, q_values(raw)]
-        out[5:, places], size[places] = [[share], [share_kept(share)]], len(places)
+        out[:5, indices] = [centre.estimate, shrunk.mean, shrunk.lower, shrunk.upper, q_values(raw)]
+        out[5:, indices], size[indices] = [[share], [share_kept(share)]], len(indices)
         return prior, mean
 
     if present.any():
         everyone = fill(np.flatnonzero(present), fit_prior(members), 0.0)
         by_group: dict[str, list[int]] = {}
-        for place, group in enumerate(() if groups is None else groups):
-            if group and present[place]:
-                by_group.setdefault(group, []).append(place)
-        for places in by_group.values():
-            if 1 < len(places) < present.sum():
-                fill(np.array(places), *everyone)
-            grouped[places] = len(places) > 1
+        for index, group in enumerate(() if groups is None else groups):
+            if group and present[index]:
+                by_group.setdefault(group, []).append(index)
+        for indices in by_group.values():
+            if 1 < len(indices) < present.sum():
+                fill(np.array(indices), *everyone)
+            grouped[indices] = len(indices) > 1
     return Benchmarks(size, grouped, out[0], ShrunkEstimates(*out[1:4]), *out[4:])
 
 

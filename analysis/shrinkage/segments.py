@@ -96,8 +96,8 @@ def _rest(raw: Estimates, precision: Floats, towards_zero: Floats | float = 0.0)
 def _deviations(own: Estimates, centre: Estimates, station: Ints) -> MixturePrior:
     """With a row of weights for each of the [n] levels given: those of its `station`."""
     prior = shared = fit_prior(Estimates(own.estimate - centre.estimate, np.hypot(own.se, centre.se)))
-    _, firsts, place = np.unique(station, return_index=True, return_inverse=True)
+    _, firsts, index = np.unique(station, return_index=True, return_inverse=True)
     for _ in range(REFITS):
         counts = np.add.reduceat(prior.parts(own, centre)[0], firsts) + BORROWED_LEVELS * shared.weights
-        prior = MixturePrior(shared.scales, (counts / counts.sum(axis=1, keepdims=True))[place], shared.size)
+        prior = MixturePrior(shared.scales, (counts / counts.sum(axis=1, keepdims=True))[index], shared.size)
     return prior

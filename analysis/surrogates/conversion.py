@@ -49,7 +49,7 @@ def proximal(found: Experiments) -> FactorFit:
     """The naive regression on the metrics that are significant in over half of the readings."""
     kept = np.flatnonzero(share_significant(found)[:-1] > 0.5).tolist()
     factors = dict(zip(kept, naive(found.metrics([*kept, -1])).factors, strict=True))
-    return FactorFit([factors.get(place, NoFactor.NOT_PROXIMAL) for place in range(found.se.shape[1] - 1)])
+    return FactorFit([factors.get(index, NoFactor.NOT_PROXIMAL) for index in range(found.se.shape[1] - 1)])
 
 
 def strongest(found: Experiments) -> FactorFit:

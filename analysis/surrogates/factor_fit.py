@@ -74,8 +74,8 @@ class FactorFit:
     """Factors that together account for every metric that moves. Each includes the metrics entangled with it."""
 
 
-def regress(found: Experiments, noise: Floats, doubt: Floats | None = None) -> FactorFit:
-    """`doubt` [M, M] is how far the correlations in `noise` may be off."""
+def regress(found: Experiments, noise: Floats, correlation_error: Floats | None = None) -> FactorFit:
+    """`correlation_error` [M, M] is how far the correlations in `noise` may be off."""
     others = list(range(found.se.shape[1] - 1))
     if found.count < FEWEST or not others:
         return FactorFit([NoFactor.FEW] * len(others))
@@ -89,7 +89,7 @@ def regress(found: Experiments, noise: Floats, doubt: Floats | None = None) -> F
     basis: list[int] = []
     for one in moving:
         basis += [one] * (sums.signal(one, basis) > CLEAR_SIGNAL)
-    found_for = {one: sums.factor(one, basis, doubt) for one in basis}
+    found_for = {one: sums.factor(one, basis, correlation_error) for one in basis}
     for one in moving:
         rest = [other for other in basis if other != one]
         rivals = [other for other in moving if other not in basis and sums.signal(other, rest) > CLEAR_SIGNAL]
@@ -151,7 +151,7 @@ class Sums:
         signals = {one: self.signal(one, []) for one in range(len(self.unit) - 1)}
         return sorted((one for one in signals if signals[one] > CLEAR_SIGNAL), key=lambda one: -signals[one])
 
-    def factor(self, metric: int, basis: list[int], doubt: Floats | None) -> FittedFactor | NoFactor:
+    def factor(self, metric: int, basis: list[int], correlation_error: Floats | None) -> FittedFactor | NoFactor:
         """Fieller's interval: every β + δ with (a·δ)² ≤ t²·(v − 2cδ + qδ²), where a is the true variance.
 
         v is the leave-one-out sandwich variance of the score; q and c are the noise in a and its covariance with it.
@@ -167,9 +167,9 @@ class Sums:
         if (lead := a * a - t2 * q) <= 0:
             return NoFactor.WEAK
         middle, reach = beta - t2 * c / lead, np.sqrt((t2 * c) ** 2 + lead * t2 * v) / lead
-        if doubt is not None:
+        if correlation_error is not None:
             pairs = np.outer(u, residual)
-            shifts = np.triu((pairs + pairs.T) * (self.se.T @ self.se) * doubt, 1) / a
+            shifts = np.triu((pairs + pairs.T) * (self.se.T @ self.se) * correlation_error, 1) / a
             bias = max(float(np.linalg.norm(shifts)), abs(shifts.sum()))  # each off by itself, or all the same way
             explained = max(self.true[-1, -1] - residual @ self.true @ residual, 0.0)
             if bias > max(np.sqrt(explained / self.true[metric, metric]) / 4, 1.5 * reach):

@@ -32,8 +32,8 @@ class ArmTable:
 def panel_of(frame: pd.DataFrame, metrics: Sequence[str], *, relative: bool) -> ArmTable:
     """With `relative`, effects become fractions of their test's mean if every metric has means clear of zero."""
     frame = frame[frame["metric"].isin(metrics)]
-    places = frame.groupby(ARM, sort=False).ngroup().to_numpy()
-    cells = np.full((6, places.max() + 1, len(metrics)), np.nan)
+    indices = frame.groupby(ARM, sort=False).ngroup().to_numpy()
+    cells = np.full((6, indices.max() + 1, len(metrics)), np.nan)
     columns = numeric_columns(frame)
     for column, metric in enumerate(metrics):
         chosen = (frame["metric"] == metric).to_numpy()
@@ -47,7 +47,7 @@ def panel_of(frame: pd.DataFrame, metrics: Sequence[str], *, relative: bool) -> 
         relative &= bool(np.isfinite(mean).all() and (np.abs(mean) > NEAR_ZERO * error).mean() >= CLEAR_OF_ZERO)
         errors = [np.where(se > 0, se, arms.se), np.sqrt(arms.own), np.sqrt(arms.shared[test])]
         # The error keeps the odd mean near zero from blowing its effects up.
-        cells[:, places[chosen], column] = [effect, *errors, arms.size[test], np.hypot(mean, error)]
+        cells[:, indices[chosen], column] = [effect, *errors, arms.size[test], np.hypot(mean, error)]
     effect, se, own, shared = cells[:4] / (cells[5] if relative else 1)
     labels = frame.drop_duplicates(ARM).reset_index(drop=True)
     return ArmTable(

@@ -23,7 +23,7 @@ class LaunchCriteria:
     notes: list[str]
 
 
-def aims_of(present: Sequence[str], options: api.RuleOptions, defaults: Sequence[Metric] = ()) -> LaunchCriteria:
+def criteria_of(present: Sequence[str], options: api.RuleOptions, defaults: Sequence[Metric] = ()) -> LaunchCriteria:
     """Weights in the options replace all of the program's, and likewise guardrails."""
     weights, drops, rises = (by_metric(said, present) for said in (options.weight, options.max_drop, options.max_rise))
     if min([*drops.values(), *rises.values(), 0]) < 0:

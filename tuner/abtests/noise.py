@@ -23,14 +23,14 @@ STATED, MEASURED, GUESSED = "as stated", "from the program's unit rows", "estima
 class Noise:
     correlation: Floats
     """[M, M]"""
-    doubt: Floats
+    sd: Floats
     """[M, M]: the sd of each estimated correlation, and 0 for the others."""
     notes: list[str]
 
     def shifted(self, weights: Floats) -> Floats | None:
         """With each estimated correlation one sd towards a noisier weighted sum. None if none was estimated."""
         towards = np.where(np.outer(weights, weights) < 0, -1, 1)
-        return _add_what_fits(self.correlation, self.doubt * towards) if self.doubt.any() else None
+        return _add_what_fits(self.correlation, self.sd * towards) if self.sd.any() else None
 
 
 def stated_correlations(stated: Sequence[str], metrics: Sequence[str], present: Sequence[str]) -> Floats:
@@ -62,7 +62,7 @@ def noise_of(
     unknown, matrix = np.isnan(matrix), np.nan_to_num(matrix)
     by_pair = np.select([np.isfinite(given), unknown], [STATED, GUESSED], MEASURED)
     sources = set(by_pair[np.triu_indices(len(metrics), 1)].tolist())
-    guess, doubt = guess_correlation(raw) if unknown.any() else (matrix, matrix)
+    guess, sd = guess_correlation(raw) if unknown.any() else (matrix, matrix)
     matrix = _add_what_fits(matrix, NEARLY_ONE * guess * unknown)
     if np.linalg.eigvalsh(matrix)[0] <= 0:
         raise InvalidInput("These correlations cannot all hold at once. State every pair, or weaker ones.")
@@ -70,7 +70,7 @@ def noise_of(
     note += f": {matrix[0, 1]:.2f}." if len(metrics) == 2 else "."
     if GUESSED in sources:
         note += " That is rough, so state it if you know it."
-    return Noise(matrix, doubt * unknown, [note] if sources else [])
+    return Noise(matrix, sd * unknown, [note] if sources else [])
 
 
 def _folded(pair: str) -> tuple[str, ...]:

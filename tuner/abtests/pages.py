@@ -119,14 +119,14 @@ def rules(request: Request, call: Reading, query: Annotated[api.RuleQuery, Query
     lists = {name: _entries(*said) for name, said in query if isinstance(said, list)}
     query = query.model_copy(update=lists)
     try:
-        found, why = routes.replay_rules(call, query), ""
+        found, reason = routes.replay_rules(call, query), ""
     except InvalidInput as error:
-        found, why = None, str(error)
+        found, reason = None, str(error)
     return render(
         request,
         "tests_rules.html",
         found=found,
-        why=why,
+        problem=reason,
         query=query,
         figure=found and FIGURES[found.scale],
         titles=api.RULE_TITLES,
@@ -137,12 +137,12 @@ def rules(request: Request, call: Reading, query: Annotated[api.RuleQuery, Query
 def _judged(call: Reading, metric: str, by: api.ClassBy, correlation: str) -> tuple[api.JudgedTests, dict[str, Any]]:
     """All the arms, and what the list's and a test's templates share."""
     try:
-        found, why = program_rules.judged_tests(call.home, call.program, by, _entries(correlation)), ""
+        found, reason = program_rules.judged_tests(call.home, call.program, by, _entries(correlation)), ""
     except InvalidInput as error:
-        found, why = program_rules.judged_tests(call.home, call.program, by), str(error)
+        found, reason = program_rules.judged_tests(call.home, call.program, by), str(error)
     names = stored.metrics_of(stored.tests_of(call.home, call.program), call.program)
     chosen = {"metric": metric or next(iter(names), ""), "by": by, "correlation": correlation}
-    return found, chosen | {"names": names, "remarks": found.notes, "why": why, "figure": FIGURES[found.scale]}
+    return found, chosen | {"names": names, "remarks": found.notes, "problem": reason, "figure": FIGURES[found.scale]}
 
 
 def _entries(*typed: str) -> list[str]:

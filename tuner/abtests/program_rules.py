@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from analysis.abtests.launch_rules import combined
-from analysis.abtests.multi_metric import MultiMetricArms, fit_blends
+from analysis.abtests.multi_metric import MultiMetricArms, fit_metrics
 from analysis.estimation.contrasts import Estimates
 from tuner.abtests import stored
-from tuner.abtests.criteria import aims_of
+from tuner.abtests.criteria import criteria_of
 from tuner.abtests.judge import judge
 from tuner.abtests.models import ClassBy, JudgedTests, Launch, Replay, RuleOptions, Source
 from tuner.abtests.noise import Pairs, noise_of
@@ -64,8 +64,8 @@ def _replay_stations(home: Home, program: Program, options: RuleOptions, measure
     # Periods that share their buckets share their noise, so only the last of them counts.
     periods = list({one.window.salted_on: one for one in history(home, program)}.values())
     present = [metric.name for metric in program.settings.measured]
-    aims = aims_of(present, options, program.settings.metrics)
-    columns = [1 + present.index(name) for name in aims.metrics]
+    goals = criteria_of(present, options, program.settings.metrics)
+    columns = [1 + present.index(name) for name in goals.metrics]
     names = [
         Launch(test=f"{parameter}, period {one.period.number}", arm=side)
         for one in periods
@@ -87,15 +87,15 @@ def _replay_stations(home: Home, program: Program, options: RuleOptions, measure
             "Wait for measured days, or import tests."
         )
     raw = Estimates(effect, se)[whole]
-    noise = noise_of(raw, aims.metrics, present, options.correlation, measured)
-    notes, weights = [REPEATS, *noise.notes], aims.criteria.weights
+    noise = noise_of(raw, goals.metrics, present, options.correlation, measured)
+    notes, weights = [REPEATS, *noise.notes], goals.criteria.weights
     if left_out := len(names) - len(whole):
         notes.append(f"Sides with no estimate on one of these metrics ({left_out:,}) are left out.")
     station, shifted = whole // 2, noise.shifted(weights)
-    blends = home.remember(
+    fit = home.remember(
         ("station rules", program.id),
-        (program.version, *aims.metrics, noise.correlation.tobytes(), shifted is None or shifted.tobytes()),
-        lambda: fit_blends(MultiMetricArms.of_sides(station, raw, covariance[whole]), noise.correlation, shifted),
+        (program.version, *goals.metrics, noise.correlation.tobytes(), shifted is None or shifted.tobytes()),
+        lambda: fit_metrics(MultiMetricArms.of_sides(station, raw, covariance[whole]), noise.correlation, shifted),
     )
-    record = Record("stations", "relative", [names[arm] for arm in whole], station, raw, blends, notes)
-    return replay(record, combined(raw, weights, noise.correlation), aims, options)
+    record = Record("stations", "relative", [names[arm] for arm in whole], station, raw, fit, notes)
+    return replay(record, combined(raw, weights, noise.correlation), goals, options)

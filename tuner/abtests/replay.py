@@ -26,41 +26,41 @@ class Record:
     test: Ints
     raw: Estimates
     """[A, M]"""
-    blends: MultiMetricFit
+    fit: MultiMetricFit
     notes: list[str]
 
 
-def replay(record: Record, objective: Estimates, aims: LaunchCriteria, options: api.RuleOptions) -> api.Replay:
+def replay(record: Record, objective: Estimates, goals: LaunchCriteria, options: api.RuleOptions) -> api.Replay:
     """`objective` is the [A] raw weighted sums."""
-    criteria = aims.criteria
-    arms = LaunchCandidates(record.test, record.raw, objective, record.blends.mean @ criteria.weights)
+    criteria = goals.criteria
+    arms = LaunchCandidates(record.test, record.raw, objective, record.fit.mean @ criteria.weights)
     launched = {rule: launches(rule, arms, criteria, options.alpha) for rule in Rule}
     return api.Replay(
         source=record.source,
         scale=record.scale,
         alpha=options.alpha,
         tests=len(np.unique(record.test)),
-        weights=dict(zip(aims.metrics, criteria.weights.tolist(), strict=True)),
-        goal=aims.metrics[criteria.goal],
-        notes=[*aims.notes, *record.notes],
-        rules=[_result(rule, launched[rule], record, arms, aims) for rule in Rule],
-        plane=_plane(record, arms, aims, options, launched) if len(aims.metrics) > 1 else None,
+        weights=dict(zip(goals.metrics, criteria.weights.tolist(), strict=True)),
+        goal=goals.metrics[criteria.goal],
+        notes=[*goals.notes, *record.notes],
+        rules=[_result(rule, launched[rule], record, arms, goals) for rule in Rule],
+        plane=_plane(record, arms, goals, options, launched) if len(goals.metrics) > 1 else None,
     )
 
 
 def _result(
-    rule: Rule, launched: Flags, record: Record, arms: LaunchCandidates, aims: LaunchCriteria
+    rule: Rule, launched: Flags, record: Record, arms: LaunchCandidates, goals: LaunchCriteria
 ) -> api.RuleResult:
-    weights = aims.criteria.weights
-    excess = optimism(arms, aims.criteria, record.blends.errors()) if rule is Rule.POSITIVE_POSTERIOR else 0 * weights
+    weights = goals.criteria.weights
+    excess = optimism(arms, goals.criteria, record.fit.errors()) if rule is Rule.POSITIVE_POSTERIOR else 0 * weights
     objective, *metrics = _earned(record, launched, np.vstack([weights, np.eye(len(weights))]), excess)
-    others = {alpha: launches(rule, arms, aims.criteria, alpha) for alpha in THRESHOLDS}
+    others = {alpha: launches(rule, arms, goals.criteria, alpha) for alpha in THRESHOLDS}
     return api.RuleResult(
         **objective,
         rule=rule.value,
         launches=int(launched.sum()),
         launched=[record.names[arm] for arm in np.flatnonzero(launched)],
-        metrics={name: api.Earned(**earned) for name, earned in zip(aims.metrics, metrics, strict=True)},
+        metrics={name: api.Earned(**earned) for name, earned in zip(goals.metrics, metrics, strict=True)},
         thresholds=[
             api.AtThreshold(
                 **(objective if (chosen == launched).all() else _earned(record, chosen, weights[None], excess)[0]),
@@ -75,7 +75,7 @@ def _result(
 def _earned(record: Record, launched: Flags, sums: Floats, excess: Floats) -> list[dict[str, Any]]:
     """The launches' total on each of [K, M] weighted sums of the metrics, less the rule's [M] `optimism`."""
     earned = []
-    for total, over in zip(record.blends.totals(launched, sums), (sums @ excess).tolist(), strict=True):
+    for total, over in zip(record.fit.totals(launched, sums), (sums @ excess).tolist(), strict=True):
         estimate, (lower, upper) = total.estimate - over, total.interval
         # The interval allows for the model's errors already, so it only stretches to hold the estimate.
         interval = min(lower, estimate), max(upper, estimate)
@@ -84,13 +84,13 @@ def _earned(record: Record, launched: Flags, sums: Floats, excess: Floats) -> li
 
 
 def _plane(
-    record: Record, arms: LaunchCandidates, aims: LaunchCriteria, options: api.RuleOptions, launched: dict[Rule, Flags]
+    record: Record, arms: LaunchCandidates, goals: LaunchCriteria, options: api.RuleOptions, launched: dict[Rule, Flags]
 ) -> api.Plane:
-    x_metric = options.x or next(name for name in aims.metrics if name != options.y)
-    rest = [name for name in aims.metrics if name != x_metric]
+    x_metric = options.x or next(name for name in goals.metrics if name != options.y)
+    rest = [name for name in goals.metrics if name != x_metric]
     y_metric = rest[place_of(options.y or rest[0], rest, "The y metric")]
-    pair = place_of(x_metric, aims.metrics, "The x metric"), aims.metrics.index(y_metric)
-    x, y, found = regions(arms, aims.criteria, options.alpha, pair)
+    pair = place_of(x_metric, goals.metrics, "The x metric"), goals.metrics.index(y_metric)
+    x, y, found = regions(arms, goals.criteria, options.alpha, pair)
     ends = {rule: np.where(np.isnan(both), np.array(None), both).tolist() for rule, both in found.items()}
     return api.Plane(
         x_metric=x_metric,

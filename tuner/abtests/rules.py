@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from analysis.abtests.launch_rules import combined
-from analysis.abtests.multi_metric import MultiMetricArms, fit_blends
+from analysis.abtests.multi_metric import MultiMetricArms, fit_metrics
 from analysis.arrays import Floats
 from tuner.abtests.arm_table import ArmTable, panel_of
-from tuner.abtests.criteria import aims_of, listed
+from tuner.abtests.criteria import criteria_of, listed
 from tuner.abtests.models import Launch, Replay, RuleOptions
 from tuner.abtests.noise import Pairs, noise_of
 from tuner.abtests.replay import Record, replay
@@ -34,8 +34,8 @@ def replay_table(
     if frame.empty:
         raise InvalidInput("There are no tests to replay. Import some first.")
     present = sorted(frame["metric"].unique().tolist())
-    aims = aims_of(present, options, defaults)
-    metrics, criteria = aims.metrics, aims.criteria
+    goals = criteria_of(present, options, defaults)
+    metrics, criteria = goals.metrics, goals.criteria
     guarded = bool(np.isfinite([criteria.lowest, criteria.highest]).any())
     # One metric needs no common unit, and in its own the figures are those of its returns.
     relative = (len(metrics) > 1 or guarded) and not options.as_given
@@ -50,7 +50,7 @@ def replay_table(
     correlation, shifted = noise.correlation, noise.shifted(criteria.weights)
     given = (*metrics, relative, correlation.tobytes(), shifted is None or shifted.tobytes(), *noise.notes)
     record = keep(given, lambda: _record(panel, correlation, shifted, [*sample_ratio_notes(frame), *noise.notes]))
-    return replay(record, combined(record.raw, criteria.weights, correlation), aims, options)
+    return replay(record, combined(record.raw, criteria.weights, correlation), goals, options)
 
 
 def _record(panel: ArmTable, correlation: Floats, shifted: Floats | None, notes: list[str]) -> Record:
@@ -70,4 +70,4 @@ def _record(panel: ArmTable, correlation: Floats, shifted: Floats | None, notes:
         test, raw.estimate, panel.own[whole], panel.shared[whole], panel.size[whole].mean(1), programs
     )
     names = [Launch(test=name, arm=arm) for name, arm in zip(labels["test"], labels["arm"], strict=True)]
-    return Record("tests", panel.scale, names, test, raw, fit_blends(history, correlation, shifted), notes)
+    return Record("tests", panel.scale, names, test, raw, fit_metrics(history, correlation, shifted), notes)

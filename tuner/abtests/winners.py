@@ -48,7 +48,7 @@ def launches(frame: pd.DataFrame, directions: Mapping[str, int] | None = None, b
     An arm with a `breached` row cannot win, so the test's next best may.
     """
     directions = directions or dict.fromkeys(frame["metric"].unique().tolist(), 1)
-    rank = frame["metric"].map({name: place for place, name in enumerate(directions)})
+    rank = frame["metric"].map({name: index for index, name in enumerate(directions)})
     deciding = (rank == rank.groupby([frame[name] for name in TEST]).transform("min")).to_numpy()
     gain = (frame["effect"] * frame["metric"].map(directions)).to_numpy(float)
     arm = frame.groupby(ARM, sort=False).ngroup().to_numpy()

@@ -21,22 +21,22 @@ def outcome_of_move(
     if claim.metric not in metrics:
         return f"The program no longer has the metric {claim.metric}."
     parameter = program.parameter(name)
-    place, column = [one.name for one in program.parameters].index(name), metrics.index(claim.metric)
+    index, column = [one.name for one in program.parameters].index(name), metrics.index(claim.metric)
     least, most = sorted((before, after))
     # A person's forecast was refused if any period spanning it had data. The controller's rests on such data,
     # so only buckets drawn after it are independent of its errors.
     later = [one for measured, one in periods if not claim.review or measured.window.salted_on > claim.date.toordinal()]
     if periods and not later and periods[-1][0].period.starts_on > claim.date:
         return "Later periods kept the buckets that it was based on, so they are no test of it."
-    spanning = (one for one in later if one.values[place, 0] <= least and most <= one.values[place, 2])
-    sides = ((one.values[place], one.effect[place, column], one.covariance[place, column]) for one in spanning)
+    spanning = (one for one in later if one.values[index, 0] <= least and most <= one.values[index, 2])
+    sides = ((one.values[index], one.effect[index, column], one.covariance[index, column]) for one in spanning)
     readings = [read_move(*one, before, after, log=parameter.scale == "log") for one in sides]
     if usable := [reading for reading in readings if reading and reading[1] > 0]:
         effects, variances = np.transpose(usable)
         estimate, precision = np.average(effects, weights=1 / variances, returned=True)
         return Outcome(estimate=estimate, se=precision**-0.5, metric=metrics[column])
     for period in (one for one in reversed(program.periods) if not claim.review or one.starts_on > claim.date):
-        post = (began := period.post(name)) and began.tested_on(period.measured_from)
-        if post and post.state == "running" and post.low <= least and most <= post.high:
+        station = (began := period.post(name)) and began.tested_on(period.measured_from)
+        if station and station.state == "running" and station.low <= least and most <= station.high:
             return f"Period {period.number} spans both values, but has no usable data past its burn-in."
     return "No later period has served both values, or values on either side of them."

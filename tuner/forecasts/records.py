@@ -25,13 +25,13 @@ from tuner.store.tables import AuditRow, ForecastRow, ReviewRow, TestRow
 MOST_FORECASTS = 10_000
 
 
-class _Grounds(Output):
+class _MoveDetails(Output):
     """Of a review's move, without the readings that are most of its bytes."""
 
     curve: dict[str, list[float]] | None
 
 
-_CURVES = TypeAdapter(dict[str, _Grounds])
+_CURVES = TypeAdapter(dict[str, _MoveDetails])
 
 
 def record(home: Home, name: str, new: NewForecast, actor: str) -> Claim:
@@ -70,7 +70,7 @@ def by_people(session: Session, program: Program) -> list[tuple[Claim, dict[str,
 
 
 def by_controller(home: Home, session: Session, program: Program) -> Iterator[Claim]:
-    """The moves of approved reviews. Those never change, so each one's bulky grounds are read once."""
+    """The moves of approved reviews. Those never change, so each one's curves are read once."""
     query = select(col(ReviewRow.id)).where(ReviewRow.program_id == program.id, ReviewRow.status == "approved")
     known = home.remember(("claims", program.id), None, dict[int, list[Claim]])
     for review in session.exec(query.order_by(col(ReviewRow.id).desc())).all():
@@ -82,9 +82,9 @@ def by_controller(home: Home, session: Session, program: Program) -> Iterator[Cl
 def _claims(session: Session, review: int) -> Iterator[Claim]:
     query = select(ReviewRow, cast(col(ReviewRow.grounds), Text)).where(ReviewRow.id == review)
     row, text = session.exec(query.options(defer(ReviewRow.grounds))).one()  # type: ignore[arg-type]
-    grounds = _CURVES.validate_json(text)
+    details = _CURVES.validate_json(text)
     for move in (move for move in row.outlook["moves"] if move["from"] != move["to"]):
-        if (curve := grounds[move["parameter"]].curve) is None:
+        if (curve := details[move["parameter"]].curve) is None:
             continue  # a person moved a station that had no reading, so nothing was predicted
         facts = {"id": None, "review": row.id, "forecaster": CONTROLLER, "date": row.decided_on, "kind": "move"}
         said = {"metric": OBJECTIVE, "estimate": move["expected_gain"], "interval": _interval(move, curve)}
@@ -128,13 +128,14 @@ def _require_unmeasured_move(edit: Edit, new: NewForecast) -> None:
     for end in ends:
         require_servable(parameter, end)
     for period in reversed(program.periods):
-        for post in period.running:
-            if post.parameter == parameter.name and post.low <= least and most <= post.high:
-                last = min(day for day in (post.until, program.ends_on(period), program.today) if day)
+        for station in period.running:
+            if station.parameter == parameter.name and station.low <= least and most <= station.high:
+                last = min(day for day in (station.until, program.ends_on(period), program.today) if day)
                 if held_parts(edit.session, program, period.starts_on, last):
                     raise Conflict(
                         f"The data for this move is already in: period {period.number} served {parameter.name} from "
-                        f"{post.low:g} to {post.high:g}. Forecast a move that reaches beyond what has been measured."
+                        f"{station.low:g} to {station.high:g}. "
+                        "Forecast a move that reaches beyond what has been measured."
                     )
 
 

@@ -50,19 +50,19 @@ def convert(found: Collected, final: str, others: list[str]) -> api.Conversion:
         at = found.metrics.index(name)
         own = found.experiments.rows(has[name]).metrics([at])
         share = float(conversion.share_significant(own)[0])
-        place = used.index(name) if name in used else None
-        result = NoFactor.FEW if place is None else fit.factors[place]
+        index = used.index(name) if name in used else None
+        result = NoFactor.FEW if index is None else fit.factors[index]
         slope = as_slope(result)
-        scarce = place is None and has[final].sum() >= FEWEST
+        scarce = index is None and has[final].sum() >= FEWEST
         return api.Factor(
             estimate=slope and slope.estimate,
             interval=slope and slope.interval,
-            naive=None if plain is None or place is None else plain[place],
+            naive=None if plain is None or index is None else plain[index],
             reason="Too few of the experiments have it." if scarce else None if slope else REASONS[NoFactor(result)],
-            prediction=fit.prediction.get(place) if place is not None else None,
+            prediction=fit.prediction.get(index) if index is not None else None,
             significant=share,
             proximal=share > 0.5,
-            methods={} if place is None else {key: as_slope(one.factors[place]) for key, one in fits.items()},
+            methods={} if index is None else {key: as_slope(one.factors[index]) for key, one in fits.items()},
         )
 
     notes = [METHODS[method], *found.notes]
@@ -70,9 +70,9 @@ def convert(found: Collected, final: str, others: list[str]) -> api.Conversion:
         notes.append(f"{lacking:,} of {len(rows):,} readings lack a metric or its error, and are left out.")
     if NoFactor.WEAK in fit.factors and fit.prediction:
         notes.append("Metrics that are too weak are not held fixed, so the others' factors include their part.")
-    for place, one in fit.joint.items():
-        if fit.factors[place] is NoFactor.ENTANGLED:
-            notes.append(f"Together with what moves with it, {used[place]} has a factor of {one.estimate:.3g}.")
+    for index, one in fit.joint.items():
+        if fit.factors[index] is NoFactor.ENTANGLED:
+            notes.append(f"Together with what moves with it, {used[index]} has a factor of {one.estimate:.3g}.")
     shown = np.flatnonzero(rows)[:: -(-max(rows.sum(), 1) // MOST_POINTS)]
     effects = found.experiments.effect[shown][:, [found.metrics.index(name) for name in (*used, final)]]
     return api.Conversion(
@@ -82,7 +82,7 @@ def convert(found: Collected, final: str, others: list[str]) -> api.Conversion:
         factors={name: factor(name) for name in others},
         r_squared=fit.r_squared,
         unexplained=fit.unexplained,
-        joint={used[place]: api.Slope(**vars(one)) for place, one in fit.joint.items()},
+        joint={used[index]: api.Slope(**vars(one)) for index, one in fit.joint.items()},
         notes=notes,
         points=[
             api.Point(name=found.names[at], group=found.groups[at], effects=dict(zip((*used, final), one, strict=True)))

@@ -14,12 +14,12 @@ Z99 = 2.576
 def holdback_readings(timeline: Timeline) -> list[HoldbackReading]:
     """One for each period, oldest first."""
     readings, column = [], timeline.column
-    for (measured, _), expected in zip(timeline.held_back, timeline.beliefs.expected_readings(), strict=True):
+    for (measured, _), expected in zip(timeline.held_back, timeline.posterior.expected_readings(), strict=True):
         assert measured.window.holdback is not None
         raw = measured.compare(measured.window.holdback)
         estimate = float(raw.estimate[column])
         # The error is mostly in the holdback's own mean, which is also what the change is a fraction of.
-        se = float(raw.se[column] * max(1 + timeline.beliefs.situation.compounding[column] * estimate, 1.0))
+        se = float(raw.se[column] * max(1 + timeline.posterior.situation.compounding[column] * estimate, 1.0))
         readings.append(
             HoldbackReading(
                 period=measured.period.number,

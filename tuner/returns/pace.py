@@ -18,14 +18,14 @@ VERDICTS = {
 
 def pace_of(timeline: Timeline) -> Pace:
     """From what each month added, going back from today to the first day on which anything could have moved."""
-    firsts = [stretch.first.toordinal() for stretch in timeline.stretches]
+    firsts = [span.first.toordinal() for span in timeline.spans]
     trend, better = None, -1 if _less_is_better(timeline) else 1
     if firsts[1:] and timeline.read.any():
         days = np.ceil(np.arange(timeline.program.today.toordinal(), firsts[1] - 1, -MONTH))[::-1]
-        values = [timeline.start, *(timeline.stretches[bisect_right(firsts, day) - 1].values for day in days)]
+        values = [timeline.start, *(timeline.spans[bisect_right(firsts, day) - 1].values for day in days)]
         if len(set(values)) == 1:
             return Pace(diminishing=None, summary="No value has moved, so there is no trend in returns.")
-        added = timeline.beliefs.changes(values[:-1], values[1:])
+        added = timeline.posterior.changes(values[:-1], values[1:])
         trend = diminishing(range(len(added)), [better * one.mean for one in added], [one.sd**2 for one in added])
     if trend is None:
         return Pace(diminishing=None, summary="It takes four months of reviews to tell whether returns diminish.")

@@ -56,8 +56,8 @@ def _gain(timeline: Timeline, values: tuple[float, ...], naive: float) -> api.St
 
 def _series(timeline: Timeline) -> list[api.ReturnPoint]:
     points = [
-        api.ReturnPoint(**dict(_gain(timeline, stretch.values, naive)), date=stretch.first, period=stretch.period)
-        for stretch, naive in zip(timeline.stretches, timeline.naive, strict=True)
+        api.ReturnPoint(**dict(_gain(timeline, span.values, naive)), date=span.first, period=span.period)
+        for span, naive in zip(timeline.spans, timeline.naive, strict=True)
     ]
     if points and points[-1].date < timeline.program.today:
         points.append(points[-1].model_copy(update={"date": timeline.program.today}))
@@ -94,7 +94,7 @@ def _headline(timeline: Timeline, found: api.MetricReturn) -> api.Headline:
     return api.Headline(
         **dict(found),
         stale=timeline.program.stale,
-        since=timeline.stretches[0].first if timeline.stretches else None,
+        since=timeline.spans[0].first if timeline.spans else None,
         summary=_summary(found, moved=timeline.today != timeline.start),
         warnings=warnings,
         pace=pace_of(timeline),

@@ -1,4 +1,4 @@
-"""What was served from day to day since the start, and what each stretch of days gained and cost."""
+"""What was served from day to day since the start, and what each span of days gained and cost."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -44,16 +44,16 @@ def evidence_by_period(home: Home, program: Program) -> list[tuple[PeriodResult,
 
 
 class Timeline:
-    """One metric through the stretches up to today, judged by all the data there is now."""
+    """One metric through the spans up to today, judged by all the data there is now."""
 
     def __init__(self, home: Home, program: Program, metric: str) -> None:
         self.program, self.metric = program, metric
-        self.beliefs = MetricPosterior(home, program, metric)
-        self.column = self.beliefs.column
+        self.posterior = MetricPosterior(home, program, metric)
+        self.column = self.posterior.column
         self.evidence = evidence_by_period(home, program)
-        self.stretches = list(_stretches(program))
+        self.spans = list(_spans(program))
         self.start = tuple(float(one.start) for one in program.parameters)
-        self.today = self.stretches[-1].values if self.stretches else self.start
+        self.today = self.spans[-1].values if self.spans else self.start
 
     @cached_property
     def read(self) -> Flags:
@@ -75,16 +75,16 @@ class Timeline:
         highest = self.reach[..., 2].max(axis=0, where=known, initial=-np.inf)
         ends = np.sort([self.start, self.today], axis=0)
         outside = (ends[0] != ends[1]) & ((ends[0] < lowest) | (ends[1] > highest))
-        return [self.program.parameters[place].name for place in np.flatnonzero(outside)]
+        return [self.program.parameters[at].name for at in np.flatnonzero(outside)]
 
     def gain(self, values: tuple[float, ...]) -> RelativeChange | None:
-        """Of a stretch's values over the starting ones. None if they differ and the metric was never read."""
+        """Of a span's values over the starting ones. None if they differ and the metric was never read."""
         return self._gains.get(values)
 
     @cached_property
     def _gains(self) -> dict[tuple[float, ...], RelativeChange]:
-        moved = list({stretch.values for stretch in self.stretches} - {self.start}) if self.read.any() else []
-        found = self.beliefs.changes([self.start] * len(moved), moved) if moved else []
+        moved = list({span.values for span in self.spans} - {self.start}) if self.read.any() else []
+        found = self.posterior.changes([self.start] * len(moved), moved) if moved else []
         return dict(zip(moved, found, strict=True)) | {self.start: RelativeChange(0.0, 0.0, 0.0, 0.0)}
 
     def basis(self, values: tuple[float, ...]) -> Basis:
@@ -99,46 +99,46 @@ class Timeline:
 
     @cached_property
     def naive(self) -> list[float]:
-        """For each stretch, the sum of the raw readings behind the moves so far."""
+        """For each span, the sum of the raw readings behind the moves so far."""
         total, totals, before = 0.0, [], self.start
-        for stretch in self.stretches:
-            for place in np.flatnonzero(np.not_equal(before, stretch.values)):
-                total += self._reading_behind(stretch, int(place), before[place])
+        for span in self.spans:
+            for at in np.flatnonzero(np.not_equal(before, span.values)):
+                total += self._reading_behind(span, int(at), before[at])
             totals.append(total)
-            before = stretch.values
+            before = span.values
         return totals
 
     @cached_property
     def exploring(self) -> tuple[RelativeChange, RelativeChange]:
         """What the side buckets add today, and on the average day. The metric must have been read."""
-        served = np.array([stretch.served for stretch in self.stretches])
-        today, average = self.beliefs.exploring(served, np.array([np.eye(len(served))[-1], self._shares]))
+        served = np.array([span.served for span in self.spans])
+        today, average = self.posterior.exploring(served, np.array([np.eye(len(served))[-1], self._shares]))
         return today, average
 
     @property
     def average_gain(self) -> float:
-        return float(self._shares @ [self._gains[stretch.values].mean for stretch in self.stretches])
+        return float(self._shares @ [self._gains[span.values].mean for span in self.spans])
 
     @cached_property
     def _shares(self) -> Floats:
-        days = np.array([(stretch.last - stretch.first).days + 1 for stretch in self.stretches])
+        days = np.array([(span.last - span.first).days + 1 for span in self.spans])
         return np.asarray(days / days.sum())
 
-    def _reading_behind(self, stretch: ServedSpan, place: int, before: float) -> float:
+    def _reading_behind(self, span: ServedSpan, at: int, before: float) -> float:
         """From the station's last reading before the move. What goes beyond its buckets counts as nothing."""
         for index, (measured, evidence) in reversed(list(enumerate(self.evidence))):
-            if measured.period.starts_on < stretch.first and self.read[index, place].any():
-                low, _, high = served = self.reach[index, place]
-                old, new = np.clip([before, stretch.served[place, 1]], low, high)
-                sides = evidence.effect[place, self.column], evidence.covariance[place, self.column]
-                reading = read_move(served, *sides, old, new, log=self.program.parameters[place].scale == "log")
+            if measured.period.starts_on < span.first and self.read[index, at].any():
+                low, _, high = served = self.reach[index, at]
+                old, new = np.clip([before, span.served[at, 1]], low, high)
+                sides = evidence.effect[at, self.column], evidence.covariance[at, self.column]
+                reading = read_move(served, *sides, old, new, log=self.program.parameters[at].scale == "log")
                 return reading[0] if reading else 0.0
         return 0.0
 
 
-def _stretches(program: Program) -> Iterator[ServedSpan]:
+def _spans(program: Program) -> Iterator[ServedSpan]:
     changes = {period.starts_on for period in program.periods}
-    changes |= {day for period in program.periods for post in period.posts for day in post.changes_on}
+    changes |= {day for period in program.periods for station in period.posts for day in station.changes_on}
     days = sorted(day for day in changes if day <= program.today and program.period_on(day))
     for first, following in pairwise([*days, program.today + DAY]):
         period = program.serving(first)

@@ -20,12 +20,12 @@ def pause_harmful(home: Home, name: str) -> None:
     # Data lags, so the harm may show just after a new period has begun to serve the same value or beyond it.
     if not measured or (today := program.serving(program.today)).number > measured.period.number + 1:
         return
-    running = {post.parameter: post.on(program.today) for post in today.running if not post.halts}
+    running = {station.parameter: station.on(program.today) for station in today.running if not station.halts}
     guilty = [
         harm
         for harm in harms(program, measured)
-        if (post := running.get(harm.post.parameter)) and not harm.post.halts
-        if (post.high >= harm.value if harm.value > harm.post.current else post.low <= harm.value)
+        if (station := running.get(harm.post.parameter)) and not harm.post.halts
+        if (station.high >= harm.value if harm.value > harm.post.current else station.low <= harm.value)
     ]
     if guilty:
         with suppress(StaleWrite), editing(home, name, SERVICE, expecting=program) as edit:

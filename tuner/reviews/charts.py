@@ -11,18 +11,18 @@ from tuner.schemas import OBJECTIVE
 from tuner.web.rendering import Chart
 
 
-def move_chart(move: Move, parameter: Parameter, period: int | None, post: StationRecord | None) -> Chart | None:
-    """`post` is the station as it ran when the review's evidence was gathered."""
+def move_chart(move: Move, parameter: Parameter, period: int | None, station: StationRecord | None) -> Chart | None:
+    """`station` is the station as it ran when the review's evidence was gathered."""
     if move.curve is None:
         return None
     row = next((row for row in move.evidence if row.metric == OBJECTIVE), None)
     readings = []
-    if row and post and period:
-        offset = float(np.interp(post.current, move.curve.values, move.curve.mean))
+    if row and station and period:
+        offset = float(np.interp(station.current, move.curve.values, move.curve.mean))
         readings = [
             SideReading.model_validate(
                 dict(effect)
-                | {"period": period, "bucket": side, "value": getattr(post, side), "against": post.current}
+                | {"period": period, "bucket": side, "value": getattr(station, side), "against": station.current}
                 | {"height": effect.estimate + offset}
             )
             for side in ("low", "high")

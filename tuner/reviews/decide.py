@@ -14,7 +14,7 @@ from tuner.programs.records import Edit, editing, load_within, once_settled
 from tuner.programs.state import Program, can_serve, served_of, space_of, typed, with_served
 from tuner.reviews import models as api
 from tuner.reviews.outlook import outlook_of, predicted
-from tuner.reviews.records import as_review, find, pending_row, without_grounds
+from tuner.reviews.records import as_review, find, pending_row, without_details
 from tuner.reviews.reweighting import reweighted
 from tuner.reviews.validity import data_blockers, rechecked, why_outdated
 from tuner.store.home import Home
@@ -26,9 +26,9 @@ def preview(home: Home, program: Program, review_id: int, amendments: api.Amendm
     with home.database.read() as session:
         program = load_within(home, session, program.name)
         row = _pending(session, program, review_id)
-    if why := why_outdated(home, program, row):
+    if cause := why_outdated(home, program, row):
         raise Conflict(
-            f"Review {review_id} is out of date: {why}. A fresh one takes its place once the results are up to date. "
+            f"Review {review_id} is out of date: {cause}. A fresh one takes its place once the results are up to date. "
             "List the reviews to find it."
         )
     outlook = api.Outlook.model_validate(row.outlook)
@@ -38,9 +38,9 @@ def preview(home: Home, program: Program, review_id: int, amendments: api.Amendm
         raise InvalidInput(f"Review {review_id} has no move for {min(unknown)!r}. Check the parameter's name.")
     if both := amendments.substitute.keys() & amendments.except_:
         raise InvalidInput(f"{min(both)} is in both except and substitute. Choose one.")
-    beliefs, today = beliefs_of(home, program), [move.from_ for move in outlook.moves]
+    posterior, today = beliefs_of(home, program), [move.from_ for move in outlook.moves]
     moves = list(outlook.moves)
-    for place, (parameter, move) in enumerate(zip(program.parameters, outlook.moves, strict=True)):
+    for index, (parameter, move) in enumerate(zip(program.parameters, outlook.moves, strict=True)):
         if move.parameter in amendments.except_:
             served = _as_served(program, parameter)
             reason = f"The reviewer left it as {'it is' if served.current == move.from_ else 'near as it may be'}."
@@ -50,8 +50,8 @@ def preview(home: Home, program: Program, review_id: int, amendments: api.Amendm
         else:
             continue
         values = {name: typed(parameter, one) for name, one in zip(("low", "to", "high"), served, strict=True)}
-        moves[place] = predicted(beliefs, today, place, move.model_copy(update=values | {"reason": reason}))
-    return outlook_of(beliefs, moves, data_blockers(home, program)).model_copy(update={"weights": outlook.weights})
+        moves[index] = predicted(posterior, today, index, move.model_copy(update=values | {"reason": reason}))
+    return outlook_of(posterior, moves, data_blockers(home, program)).model_copy(update={"weights": outlook.weights})
 
 
 def approve(home: Home, program: Program, review_id: int, approval: api.Approval, actor: str) -> api.Review:
@@ -74,7 +74,7 @@ def _approve(home: Home, program: Program, review_id: int, approval: api.Approva
             edit.set_settings(reweighted(edit.program.settings, outlook.weights))
             edit.log("reweight", ", ".join(f"{w.metric} {w.old:g} to {w.new:g}" for w in outlook.weights.weights))
             outlook = outlook.model_copy(update={"weights": outlook.weights.model_copy(update={"applied": True})})
-        row.outlook, row.overridden = row.outlook | without_grounds(outlook), bool(outlook.blockers)
+        row.outlook, row.overridden = row.outlook | without_details(outlook), bool(outlook.blockers)
         edit.set_parameters([_moved(edit.program.parameter(move.parameter), move) for move in outlook.moves])
         row.starts_on = open_tomorrow(edit, "approval")
         moved = ", ".join(f"{m.parameter} {m.from_} to {m.to}" for m in outlook.moves if m.from_ != m.to)
@@ -99,10 +99,10 @@ def _pending(session: Session, program: Program, review_id: int) -> ReviewRow:
     if row.status == "pending":
         return row
     by = f" by {row.decided_by} on {row.decided_on}" if row.decided_by else ""
-    why = f": {row.outdated.rstrip('.')}" if row.outdated and not by else ""
+    reason = f": {row.outdated.rstrip('.')}" if row.outdated and not by else ""
     fresh = pending_row(session, program)
     way_out = f"Review {fresh.id} is pending: read it, and decide on that one." if fresh else "Open a new one."
-    raise Conflict(f"Review {row.id} was already {row.status}{by}{why}. {way_out}")
+    raise Conflict(f"Review {row.id} was already {row.status}{by}{reason}. {way_out}")
 
 
 def _moved(parameter: Parameter, move: api.Move) -> Parameter:
@@ -116,15 +116,15 @@ def _moved(parameter: Parameter, move: api.Move) -> Parameter:
 
 def _as_served(program: Program, parameter: Parameter) -> Served:
     """Its three values today, with any pull that is scheduled, as far as its bounds and state still allow."""
-    post = (began := program.periods[-1].post(parameter.name)) and began.on(date.max)
-    if post is None:
+    station = (began := program.periods[-1].post(parameter.name)) and began.on(date.max)
+    if station is None:
         return served_of(parameter)
-    if post.state == parameter.state and can_serve(parameter, post.served):
-        return post.served
-    kept = space_of(parameter).serve(post.low, typed(parameter, post.current), post.high)
+    if station.state == parameter.state and can_serve(parameter, station.served):
+        return station.served
+    kept = space_of(parameter).serve(station.low, typed(parameter, station.current), station.high)
     if parameter.state != "running":
         return Served(*[kept.current] * 3)
-    has_steps = post.state == "running" and kept.low < kept.high
+    has_steps = station.state == "running" and kept.low < kept.high
     return kept if has_steps else recentred(parameter, parameter, kept.current)
 
 

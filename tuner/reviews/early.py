@@ -19,8 +19,8 @@ def open_early_if_clear(home: Home, name: str) -> None:
     if not program.settings.early_review or program.stale or not 1 <= len(program.periods) <= FIRST_PERIODS:
         return
     version = (program.version, program.today)
-    if why := home.remember(("early review", program.id), version, lambda: _why_early(home, program)):
-        open_unless_changed(home, program, SERVICE, early=why)
+    if reason := home.remember(("early review", program.id), version, lambda: _why_early(home, program)):
+        open_unless_changed(home, program, SERVICE, early=reason)
 
 
 def _why_early(home: Home, program: Program) -> str | None:

@@ -10,36 +10,36 @@ from tuner.reviews import models as api
 
 def served_today(program: Program) -> dict[str, float]:
     """Each parameter's production value in the latest period, or the one it will start with."""
-    posts = program.periods[-1].posts if program.periods else ()
-    current = {post.parameter: post.on(program.today).current for post in posts}
+    stations = program.periods[-1].posts if program.periods else ()
+    current = {station.parameter: station.on(program.today).current for station in stations}
     return {one.name: current.get(one.name, one.value) for one in program.parameters}
 
 
-def outlook_of(beliefs: Posterior, moves: Sequence[api.Move], blockers: Sequence[str]) -> api.Outlook:
+def outlook_of(posterior: Posterior, moves: Sequence[api.Move], blockers: Sequence[str]) -> api.Outlook:
     """`blockers` are those of the data; the guardrails' are added here."""
     after = [move.to for move in moves]
-    start = [one.start for one in beliefs.situation.stations]
-    gain, since_start = beliefs.changes([[move.from_ for move in moves], start], [after, after])
-    totals = [(_described(beliefs, total, after), total) for total in check_guardrails(beliefs, after)]
+    start = [one.start for one in posterior.situation.stations]
+    gain, since_start = posterior.changes([[move.from_ for move in moves], start], [after, after])
+    totals = [(_described(posterior, total, after), total) for total in check_guardrails(posterior, after)]
     return api.Outlook(
         expected_gain=gain.mean,
         interval=(gain.lower, gain.upper),
-        expected_return=since_start.mean if _known(beliefs.situation, after) else None,
+        expected_return=since_start.mean if _known(posterior.situation, after) else None,
         blockers=[
             *blockers,
             *(_breach(shown, total.noise_only) for shown, total in totals if total.breached),
-            *_unchecked(beliefs.situation, moves),
+            *_unchecked(posterior.situation, moves),
         ],
         guardrails=[shown for shown, _ in totals],
         moves=list(moves),
     )
 
 
-def predicted(beliefs: Posterior, today: Sequence[float], place: int, move: api.Move) -> api.Move:
+def predicted(posterior: Posterior, today: Sequence[float], index: int, move: api.Move) -> api.Move:
     """A move that a person chose, with what it is expected to do on its own and what its steps will cost."""
-    effects = beliefs.effects(place, [move.low, move.to, move.high], beliefs.situation.point(today))
+    effects = posterior.effects(index, [move.low, move.to, move.high], posterior.situation.point(today))
     moved = move.to != move.from_
-    unread = " It has no reading yet, so the effect is unknown." * (moved and not beliefs.situation.measured(place))
+    unread = " It has no reading yet, so the effect is unknown." * (moved and not posterior.situation.measured(index))
     return move.model_copy(
         update={
             "expected_gain": float(effects.mean[1]),
@@ -50,32 +50,32 @@ def predicted(beliefs: Posterior, today: Sequence[float], place: int, move: api.
     )
 
 
-def _unchecked(situation: PolicyInput, moves: Sequence[api.Move]) -> Iterator[str]:
+def _unchecked(inputs: PolicyInput, moves: Sequence[api.Move]) -> Iterator[str]:
     """The policies hold a station that has readings but none of a guardrail, so only a person's move gets here."""
-    for place, move in enumerate(moves):
-        if move.to != move.from_ and situation.measured(place) and (metric := unread_guardrail(situation, place)):
+    for index, move in enumerate(moves):
+        if move.to != move.from_ and inputs.measured(index) and (metric := unread_guardrail(inputs, index)):
             yield f"The guardrail on {metric} has no reading for {move.parameter}, so its move cannot be checked."
 
 
 def _breach(total: api.GuardrailTotal, noise_only: bool) -> str:
-    doubt = " Noise alone is what blocks: the estimate is within the limit." if noise_only else ""
+    caveat = " Noise alone is what blocks: the estimate is within the limit." if noise_only else ""
     return (
         f"These values would change {total.metric} by {total.change:+.2%} since the start, and possibly by "
-        f"{total.bound:+.2%}, which is past its {total.kind} of {total.limit:.2%}.{doubt}"
+        f"{total.bound:+.2%}, which is past its {total.kind} of {total.limit:.2%}.{caveat}"
     )
 
 
-def _known(situation: PolicyInput, values: Sequence[float], metric: int = 0) -> bool:
+def _known(inputs: PolicyInput, values: Sequence[float], metric: int = 0) -> bool:
     """Whether anything can be said of a metric's change from the starting values to these."""
-    at_start = [one.start for one in situation.stations] == list(values)
-    return at_start or any(situation.measured(place, metric) for place in range(len(values)))
+    at_start = [one.start for one in inputs.stations] == list(values)
+    return at_start or any(inputs.measured(index, metric) for index in range(len(values)))
 
 
-def _described(beliefs: Posterior, total: GuardrailCheck, values: Sequence[float]) -> api.GuardrailTotal:
-    guardrail, situation = total.guardrail, beliefs.situation
-    known = _known(situation, values, guardrail.metric)
+def _described(posterior: Posterior, total: GuardrailCheck, values: Sequence[float]) -> api.GuardrailTotal:
+    guardrail, inputs = total.guardrail, posterior.situation
+    known = _known(inputs, values, guardrail.metric)
     return api.GuardrailTotal(
-        metric=situation.metrics[guardrail.metric],
+        metric=inputs.metrics[guardrail.metric],
         kind="max_rise" if guardrail.direction > 0 else "max_drop",
         limit=guardrail.limit,
         change=total.total.mean if known else None,

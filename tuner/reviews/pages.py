@@ -22,7 +22,7 @@ PAGE = 50
 @router.get("")
 def listing(request: Request, call: Reading, before: Before = None) -> Response:
     call.ticker.renew_review(call.name)
-    found = records.listing(call.home, call.program, PAGE + 1, before, grounds=False).reviews
+    found = records.listing(call.home, call.program, PAGE + 1, before, details=False).reviews
     return render(request, "reviews.html", reviews=found[:PAGE], more=len(found) > PAGE)
 
 
@@ -73,7 +73,7 @@ def _amendments(form: dict[str, str]) -> dict[str, Any]:
 def _page(request: Request, call: Reading, review_id: int, amended: Outlook | None) -> Response:
     found = routes.get_review(call, review_id)
     read = call.program.period(found.period).posts if found.period else ()
-    posts = {post.parameter: post.tested_on(found.through) for post in read if found.through}
+    stations = {station.parameter: station.tested_on(found.through) for station in read if found.through}
     shown = {move.parameter: move for move in (amended or found).moves}
     notes = list_notes(call.home, call.program, "parameter").notes
     entries = [
@@ -82,12 +82,12 @@ def _page(request: Request, call: Reading, review_id: int, amended: Outlook | No
             "move": shown[name].model_copy(update={"evidence": move.evidence}),
             "moves": move.to != move.from_ or shown[name].to != move.from_ or name in found.proposed,
             "notes": [note for note in notes if note.subject == name],
-            "post": posts.get(name),
+            "station": stations.get(name),
             "chart": move_chart(
                 move.model_copy(update={"to": shown[name].to}),
                 call.program.parameter(name),
                 found.period,
-                posts.get(name),
+                stations.get(name),
             ),
         }
         for move in sorted(found.moves, key=lambda move: (-move.expected_gain, move.rank))

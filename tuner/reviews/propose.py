@@ -20,7 +20,7 @@ from tuner.programs.records import SERVICE, Edit, StaleWrite, editing, load, onc
 from tuner.programs.state import Program, typed
 from tuner.reviews import models as api
 from tuner.reviews.outlook import outlook_of, predicted, served_today
-from tuner.reviews.records import GROUNDS, as_review, without_grounds
+from tuner.reviews.records import DETAILS, as_review, without_details
 from tuner.reviews.reweighting import unopposed
 from tuner.reviews.validity import data_blockers, measured_days
 from tuner.schemas import OBJECTIVE
@@ -74,8 +74,8 @@ def open_unless_changed(
         early=early,
         period=readings.period,
         through=readings.through,
-        outlook=without_grounds(outlook),
-        grounds={move.parameter: move.model_dump(mode="json", include=GROUNDS) for move in outlook.moves},
+        outlook=without_details(outlook),
+        grounds={move.parameter: move.model_dump(mode="json", include=DETAILS) for move in outlook.moves},
         data_blockers=blockers,
     )
     with suppress(StaleWrite), editing(home, program.name, actor, expecting=program) as edit:
@@ -100,12 +100,12 @@ def _store(edit: Edit, row: ReviewRow, outdated: str | None) -> api.Review:
 
 
 def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers: list[str]) -> api.Outlook:
-    situation, too_few = situation_of(home, program), _too_few_days(home, program, readings)
+    inputs, too_few = situation_of(home, program), _too_few_days(home, program, readings)
     if too_few:
-        situation = replace(situation, stations=tuple(replace(one, movable=False) for one in situation.stations))
+        inputs = replace(inputs, stations=tuple(replace(one, movable=False) for one in inputs.stations))
     weights = None if blockers else home.learn_weights(home, program)[0]
-    proposal, opposed = unopposed(home, program, situation, weights)
-    beliefs, today = proposal.beliefs, served_today(program)
+    proposal, opposed = unopposed(home, program, inputs, weights)
+    posterior, today = proposal.beliefs, served_today(program)
     unsettled = {
         one.parameter: f" {one.sentence}"
         for one in trends(home, program, metric=OBJECTIVE).trends
@@ -115,15 +115,15 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
     for row in readings:
         by_parameter[row.parameter].append(row)
     ranks = 1 + np.argsort([-move.importance for move in proposal.moves], kind="stable").argsort()
-    moves, proposed = [], beliefs.situation.point([move.served.current for move in proposal.moves])
-    for place, (parameter, move) in enumerate(zip(program.parameters, proposal.moves, strict=True)):
+    moves, proposed = [], posterior.situation.point([move.served.current for move in proposal.moves])
+    for index, (parameter, move) in enumerate(zip(program.parameters, proposal.moves, strict=True)):
         low, to, high = (typed(parameter, value) for value in without_harm(parameter, move.served))
         curve = (
-            curve_of(beliefs, place, beliefs.situation.before_move(place, proposed))
+            curve_of(posterior, index, posterior.situation.before_move(index, proposed))
             if move.detectable is not None
             else None
         )
-        reason = _why_fixed(parameter, too_few) or opposed.get(place, move.reason) + unsettled.get(parameter.name, "")
+        reason = _why_fixed(parameter, too_few) or opposed.get(index, move.reason) + unsettled.get(parameter.name, "")
         if parameter.value != (served := today[parameter.name]):
             reason = f"An edit takes it from {served:.10g} to {parameter.value:.10g}. {reason}"
         entry = api.Move(
@@ -138,13 +138,13 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
             step_cost=move.step_cost,
             detectable=move.detectable if parameter.state == "running" else None,
             importance=move.importance,
-            rank=int(ranks[place]),
+            rank=int(ranks[index]),
             suggest_retiring=move.retire,
             curve=curve,
             evidence=by_parameter[parameter.name],
         )
-        moves.append(entry if parameter.value == served else predicted(beliefs, list(today.values()), place, entry))
-    return outlook_of(beliefs, moves, blockers).model_copy(update={"weights": weights})
+        moves.append(entry if parameter.value == served else predicted(posterior, list(today.values()), index, entry))
+    return outlook_of(posterior, moves, blockers).model_copy(update={"weights": weights})
 
 
 def _too_few_days(home: Home, program: Program, readings: list[EstimateRow]) -> str | None:

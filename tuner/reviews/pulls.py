@@ -27,8 +27,8 @@ def pull_in_harmful(home: Home, name: str) -> None:
     period = program.periods[-1]
     if not period.starts_on <= program.today < period.measured_from:
         return
-    measured, lack = measured_in(home, program, period.number), lacking(home, program).get(period.number)
-    if not measured or (lack and lack.misleads):
+    measured, missing = measured_in(home, program, period.number), lacking(home, program).get(period.number)
+    if not measured or (missing and missing.misleads):
         return
     version = (program.version, program.today)
     if due := home.remember(("pulls", program.id), version, lambda: list(_due(home, program, measured))):
@@ -39,11 +39,11 @@ def pull_in_harmful(home: Home, name: str) -> None:
 
 def evidence_so_far(home: Home, program: Program, measured: PeriodResult) -> policy.PeriodReadings:
     """What each station will serve tomorrow, with its burn-in readings if they are of exactly those values."""
-    tomorrow = {post.parameter: post.on(program.today + DAY) for post in measured.period.posts}
+    tomorrow = {record.parameter: record.on(program.today + DAY) for record in measured.period.posts}
     usable = {
-        post.parameter: station
-        for station, post in enumerate(measured.posts)
-        if measured.trusted[station] and not post.halts and post.served == tomorrow[post.parameter].served
+        record.parameter: station
+        for station, record in enumerate(measured.posts)
+        if measured.trusted[station] and not record.halts and record.served == tomorrow[record.parameter].served
     }
     stations = [usable.get(one.name, -1) for one in program.parameters]
     contrasts = measured.contrast_if_enough_units()
@@ -67,18 +67,18 @@ def _due(home: Home, program: Program, measured: PeriodResult) -> Iterator[Pull]
     if not read.any():
         return
     wanted = policy.pull_in(situation_of(home, program), so_far)
-    for place, side in np.argwhere(read).tolist():
-        post = measured.period.post(program.parameters[place].name)
-        assert post is not None
-        before, after = post.on(since).served[2 * side], wanted[place][2 * side]
+    for index, side in np.argwhere(read).tolist():
+        record = measured.period.post(program.parameters[index].name)
+        assert record is not None
+        before, after = record.on(since).served[2 * side], wanted[index][2 * side]
         after = round(after) if isinstance(before, int) else float(after)  # as served, whatever edit is waiting
-        if after != before and min(before, post.current) <= after <= max(before, post.current):
+        if after != before and min(before, record.current) <= after <= max(before, record.current):
             yield Pull(
-                parameter=post.parameter,
+                parameter=record.parameter,
                 bucket="high" if side else "low",
                 since=since,
                 before=before,
                 after=after,
-                effect=so_far.effect[place, 0, side],
-                se=so_far.se[place, side],
+                effect=so_far.effect[index, 0, side],
+                se=so_far.se[index, side],
             )

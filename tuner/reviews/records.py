@@ -14,16 +14,16 @@ from tuner.reviews.validity import rechecked, why_outdated
 from tuner.store.home import Home
 from tuner.store.tables import ReviewRow
 
-GROUNDS = {"curve", "evidence"}  # the bulky fields of a move
+DETAILS = {"curve", "evidence"}  # the bulky fields of a move
 
 
-def listing(home: Home, program: Program, limit: int, before: int | None = None, *, grounds: bool = True) -> Reviews:
+def listing(home: Home, program: Program, limit: int, before: int | None = None, *, details: bool = True) -> Reviews:
     """Newest first. Only a pending review comes with its curves and readings; `get` has them for any."""
     query = _newest_first(program)
     with home.database.read() as session:
         program = load_within(home, session, program.name)
         rows = session.exec((query if before is None else query.where(ReviewRow.id < before)).limit(limit))
-        found = [(row, as_review(row, in_full=grounds and row.status == "pending")) for row in rows]
+        found = [(row, as_review(row, in_full=details and row.status == "pending")) for row in rows]
     return Reviews(reviews=[_as_of_today(home, program, row, review) for row, review in found])
 
 
@@ -35,7 +35,7 @@ def get(home: Home, program: Program, review_id: int) -> Review:
 
 def pending(home: Home, program: Program) -> Review | None:
     """Without its curves and readings. Only the newest review can be pending."""
-    return next((one for one in listing(home, program, 1, grounds=False).reviews if one.status == "pending"), None)
+    return next((one for one in listing(home, program, 1, details=False).reviews if one.status == "pending"), None)
 
 
 def pending_row(session: Session, program: Program) -> ReviewRow | None:
@@ -50,14 +50,14 @@ def find(session: Session, program: Program, review_id: int) -> ReviewRow:
 
 
 def as_review(row: ReviewRow, *, in_full: bool = True) -> Review:
-    grounds = row.grounds if in_full else {}
-    moves = [move | grounds.get(move["parameter"], {}) for move in row.outlook["moves"]]
+    details = row.grounds if in_full else {}
+    moves = [move | details.get(move["parameter"], {}) for move in row.outlook["moves"]]
     facts = {name: getattr(row, name) for name in Review.model_fields.keys() & ReviewRow.model_fields.keys()}
     return Review.model_validate(facts | row.outlook | {"moves": moves})
 
 
-def without_grounds(outlook: Outlook) -> dict[str, Any]:
-    return outlook.model_dump(mode="json", exclude={"moves": {"__all__": GROUNDS}})
+def without_details(outlook: Outlook) -> dict[str, Any]:
+    return outlook.model_dump(mode="json", exclude={"moves": {"__all__": DETAILS}})
 
 
 def _newest_first(program: Program) -> SelectOfScalar[ReviewRow]:
@@ -68,8 +68,8 @@ def _newest_first(program: Program) -> SelectOfScalar[ReviewRow]:
 def _as_of_today(home: Home, program: Program, row: ReviewRow, review: Review) -> Review:
     if review.status != "pending":
         return review
-    if why := why_outdated(home, program, row):
-        return review.model_copy(update={"outdated": why})
+    if reason := why_outdated(home, program, row):
+        return review.model_copy(update={"outdated": reason})
     version = (review.id, program.version, program.today)
     today = home.remember(("rechecked", program.id), version, lambda: rechecked(home, program, review))
     return review.model_copy(update={"blockers": today.blockers, "guardrails": today.guardrails})

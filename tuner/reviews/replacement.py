@@ -10,8 +10,8 @@ from tuner.store.home import Home
 
 def replace_outdated(home: Home, name: str) -> None:
     program = load(home, name)
-    if why := why_replace(home, program):
-        open_unless_changed(home, program, SERVICE, outdated=why)
+    if reason := why_replace(home, program):
+        open_unless_changed(home, program, SERVICE, outdated=reason)
 
 
 def replace_outdated_daily(home: Home, name: str) -> None:

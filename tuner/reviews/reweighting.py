@@ -26,25 +26,25 @@ def reweighted(settings: ProgramSettings, proposal: Reweighting) -> ProgramSetti
 
 
 def unopposed(
-    home: Home, program: Program, situation: policy.PolicyInput, weights: Reweighting | None
+    home: Home, program: Program, inputs: policy.PolicyInput, weights: Reweighting | None
 ) -> tuple[Proposal, dict[int, str]]:
-    """The policy's proposal under today's weights, and by place the reason for each move that the new ones stopped."""
+    """The policy's proposal under today's weights, and by index the reason for each move that the new ones stopped."""
     propose = policy.POLICIES[program.settings.policy]
-    proposal, held = propose(situation), dict[int, str]()
+    proposal, held = propose(inputs), dict[int, str]()
     if weights is None:
         return proposal, held
     with_new_weights = replace(program, settings=reweighted(program.settings, weights))
-    beliefs = policy.Posterior(situation_of(home, with_new_weights))
+    posterior = policy.Posterior(situation_of(home, with_new_weights))
     today = [one.value for one in program.parameters]
     while True:  # holding one station can change the others' moves
         opposed = {
-            place: f"Hold at {today[place]}: today's weights favour {to:g}, but the proposed weights oppose it."
-            for place, to in enumerate(move.served.current for move in proposal.moves)
-            if to != today[place] and place not in held
-            if beliefs.effects(place, [to], beliefs.situation.current_places).mean[0] < 0
+            index: f"Hold at {today[index]}: today's weights favour {to:g}, but the proposed weights oppose it."
+            for index, to in enumerate(move.served.current for move in proposal.moves)
+            if to != today[index] and index not in held
+            if posterior.effects(index, [to], posterior.situation.current_places).mean[0] < 0
         }
         if not opposed:
             return proposal, held
         held |= opposed
-        stations = (replace(one, movable=False) if at in held else one for at, one in enumerate(situation.stations))
-        proposal = propose(replace(situation, stations=tuple(stations)))
+        stations = (replace(one, movable=False) if at in held else one for at, one in enumerate(inputs.stations))
+        proposal = propose(replace(inputs, stations=tuple(stations)))
