@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from analysis.arrays import Floats, Ints
 from analysis.estimation.contrasts import Estimates
 
-PRIOR_SD = 0.5
+PRIOR_SD = 3**-0.5  # that of a correlation spread evenly from -1 to 1
 WORTH = 0.6  # of an independent arm: those of one test share its control
 FARTHEST = 3.0  # standard deviations at which outliers are held
 

@@ -16,7 +16,6 @@ from analysis.surrogates.factor_fit import FEWEST, Experiments, FactorFit, NoFac
 
 Method = Literal["subtract", "split", "bounded", "proximal", "strongest", "naive"]
 STRONG = 4.0  # a reading's z
-MARGIN = 2.2  # standard deviations of an estimated correlation that an interval allows for
 
 
 def subtract(found: Experiments) -> FactorFit:
@@ -38,7 +37,7 @@ def bounded(found: Experiments) -> FactorFit:
         return FactorFit([NoFactor.FEW] * (size - 1))
     mean, sd = guess_correlation(Estimates(found.effect, found.se), found.cluster)
     np.fill_diagonal(mean, 1.0)
-    return regress(found, mean * outer(found.se), MARGIN * sd)
+    return regress(found, mean * outer(found.se), Z95 * sd)
 
 
 def naive(found: Experiments) -> FactorFit:
