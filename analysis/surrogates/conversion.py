@@ -9,13 +9,13 @@ from typing import Literal
 
 import numpy as np
 
+from analysis.abtests.noise_correlation import guess_correlation
 from analysis.arrays import Z95, Floats, divide
-from analysis.surrogates.factor_fit import FEWEST, Experiments, FactorFit, NoFactor, Sums, outer, regress
-from analysis.surrogates.shared_noise import plausible_correlations
+from analysis.estimation.contrasts import Estimates
+from analysis.surrogates.factor_fit import FEWEST, Experiments, FactorFit, NoFactor, outer, regress
 
 Method = Literal["subtract", "split", "bounded", "proximal", "strongest", "naive"]
 STRONG = 4.0  # a reading's z
-DOUBT = 2.2  # standard deviations of a correlation; of a flat one, that is ±1.27
 
 
 def subtract(found: Experiments) -> FactorFit:
@@ -35,9 +35,9 @@ def bounded(found: Experiments) -> FactorFit:
     size = found.se.shape[1]
     if found.count < FEWEST or size < 2:
         return FactorFit([NoFactor.FEW] * (size - 1))
-    sums = Sums.of(found, outer(found.se) * np.eye(size))
-    mean, sd = plausible_correlations(found.effect, found.se, sums.cluster, [*sums.moving(), size - 1])
-    return regress(found, mean * outer(found.se), DOUBT * sd)
+    mean, sd = guess_correlation(Estimates(found.effect, found.se), found.cluster)
+    np.fill_diagonal(mean, 1.0)
+    return regress(found, mean * outer(found.se), Z95 * sd)
 
 
 def naive(found: Experiments) -> FactorFit:
@@ -48,7 +48,7 @@ def proximal(found: Experiments) -> FactorFit:
     """The naive regression on the metrics that are significant in over half of the readings."""
     kept = np.flatnonzero(share_significant(found)[:-1] > 0.5).tolist()
     factors = dict(zip(kept, naive(found.metrics([*kept, -1])).factors, strict=True))
-    return FactorFit([factors.get(place, NoFactor.NOT_PROXIMAL) for place in range(found.se.shape[1] - 1)])
+    return FactorFit([factors.get(index, NoFactor.NOT_PROXIMAL) for index in range(found.se.shape[1] - 1)])
 
 
 def strongest(found: Experiments) -> FactorFit:
