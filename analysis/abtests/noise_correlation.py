@@ -5,25 +5,22 @@ With z an estimate over its error and s the true effects' sd over that error, tw
     E[z₁z₂] = r + ρ·s₁s₂
 
 where r correlates their noise and ρ their true effects. Weak effects leave only r, and tests of different sizes
-tell the two apart. Both have a normal prior around zero, so this is a ridge regression for each pair, weighted by
-the inverse of the variance of z₁z₂, which is about (1 + s₁²)(1 + s₂²).
+tell the two apart. Both have a normal prior around zero, so this is a ridge regression for each pair.
 """
 
 import numpy as np
 from scipy.special import ndtri
 
-from analysis.arrays import Floats, Ints
+from analysis.arrays import Floats
 from analysis.estimation.contrasts import Estimates
 
-PRIOR_SD = 3**-0.5  # that of a correlation spread evenly from -1 to 1
+PRIOR_SD = 0.5
 WORTH = 0.6  # of an independent arm: those of one test share its control
 FARTHEST = 3.0  # standard deviations at which outliers are held
 
 
-def guess_correlation(metrics: Estimates, cluster: Ints | None = None) -> tuple[Floats, Floats]:
+def guess_correlation(metrics: Estimates) -> tuple[Floats, Floats]:
     """[M, M] each: r's posterior mean and sd, from [A, M] estimates that are NaN where missing.
-
-    Estimates with the same number in `cluster` share units, and count for less where there are many of them.
 
     >>> noise = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 5000)
     >>> round(float(guess_correlation(Estimates(noise, np.ones((5000, 2))))[0][0, 1]), 1)
@@ -33,9 +30,8 @@ def guess_correlation(metrics: Estimates, cluster: Ints | None = None) -> tuple[
     s = np.nan_to_num(true_sd / metrics.se)
     reach = FARTHEST * np.sqrt(1 + s**2)
     z = np.clip(np.nan_to_num(metrics.estimate / metrics.se), -reach, reach)
-    weight = np.isfinite(metrics.estimate) / (1 + s**2)
-    worth = WORTH if cluster is None else np.minimum(WORTH, 2 / (1 + np.bincount(cluster)[cluster]))
-    ones, cross, squares, plain, scaled = (worth * (weight * one).T @ (weight * one) for one in (1, s, s**2, z, z * s))
+    weight = np.isfinite(metrics.estimate) / np.sqrt(1 + s**2)
+    ones, cross, squares, plain, scaled = (WORTH * (weight * one).T @ (weight * one) for one in (1, s, s**2, z, z * s))
     ones, squares = ones + PRIOR_SD**-2, squares + PRIOR_SD**-2
     precision = ones - cross**2 / squares
     return np.clip((plain - cross * scaled / squares) / precision, -1, 1), precision**-0.5

@@ -9,13 +9,13 @@ from typing import Literal
 
 import numpy as np
 
-from analysis.abtests.noise_correlation import guess_correlation
 from analysis.arrays import Z95, Floats, divide
-from analysis.estimation.contrasts import Estimates
-from analysis.surrogates.factor_fit import FEWEST, Experiments, FactorFit, NoFactor, outer, regress
+from analysis.surrogates.factor_fit import FEWEST, Experiments, FactorFit, NoFactor, Sums, outer, regress
+from analysis.surrogates.shared_noise import plausible_correlations
 
 Method = Literal["subtract", "split", "bounded", "proximal", "strongest", "naive"]
 STRONG = 4.0  # a reading's z
+DOUBT = 2.2  # standard deviations of a correlation; of a flat one, that is ±1.27
 
 
 def subtract(found: Experiments) -> FactorFit:
@@ -35,9 +35,9 @@ def bounded(found: Experiments) -> FactorFit:
     size = found.se.shape[1]
     if found.count < FEWEST or size < 2:
         return FactorFit([NoFactor.FEW] * (size - 1))
-    mean, sd = guess_correlation(Estimates(found.effect, found.se), found.cluster)
-    np.fill_diagonal(mean, 1.0)
-    return regress(found, mean * outer(found.se), Z95 * sd)
+    sums = Sums.of(found, outer(found.se) * np.eye(size))
+    mean, sd = plausible_correlations(found.effect, found.se, sums.cluster, [*sums.moving(), size - 1])
+    return regress(found, mean * outer(found.se), DOUBT * sd)
 
 
 def naive(found: Experiments) -> FactorFit:
