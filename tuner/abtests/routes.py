@@ -67,4 +67,4 @@ def list_test_notes(call: Reading, test: Annotated[Note | None, Query()] = None)
 @router.post("/notes", status_code=201)
 def add_test_note(call: Approving, test: TestName, note: NewNote) -> SavedNote:
     with editing(call.home, call.name, call.actor) as edit:
-        return notes.add_note(edit, "test", test, note)
+        return notes.add_note(edit, "test", stored.find(edit, test).name, note)

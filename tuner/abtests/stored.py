@@ -17,7 +17,7 @@ from tuner.abtests.table import COLUMNS, read_tests
 from tuner.abtests.tables import TestRow
 from tuner.abtests.winners import ranked_metrics
 from tuner.errors import Conflict, InvalidInput, NotFound, TooLarge
-from tuner.programs.records import editing
+from tuner.programs.records import Edit, editing
 from tuner.programs.state import Program
 from tuner.store.home import Home
 from tuner.store.tables import AuditRow
@@ -59,13 +59,17 @@ def upload(home: Home, program: Program, path: Path, format: Format, mode: Mode,
 def delete(home: Home, program: Program, test: str, actor: str) -> Deleted:
     """Its notes stay, and show again if it is imported again."""
     with editing(home, program.name, actor) as edit:
-        ours = TestRow.program_id == program.id
-        row = edit.session.exec(select(TestRow).where(ours, TestRow.name == test)).first()
-        if row is None:
-            raise NotFound(f"{program.name} has no test {quote(test)}. Check the name.")
-        edit.session.delete(row)
+        edit.session.delete(find(edit, test))
         edit.log(DELETE, test)
-        return Deleted(test=test, held=edit.session.exec(select(func.count()).where(ours)).one())
+        held = select(func.count()).where(TestRow.program_id == program.id)
+        return Deleted(test=test, held=edit.session.exec(held).one())
+
+
+def find(edit: Edit, test: str) -> TestRow:
+    row = edit.session.exec(select(TestRow).where(TestRow.program_id == edit.program.id, TestRow.name == test)).first()
+    if row is None:
+        raise NotFound(f"{edit.program.name} has no test {quote(test)}. Check the name, or import it.")
+    return row
 
 
 def tests_of(home: Home, program: Program) -> pd.DataFrame:

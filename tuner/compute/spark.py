@@ -38,6 +38,7 @@ def reduce_on_spark(url: str, order: ReductionRequest, files: Sequence[SourceFil
         with SparkContext(url, f"tuner reduce {order.plan.program}", conf=SparkConf()) as spark:
             if url.startswith("local"):  # executors on this machine need this environment's packages
                 spark.pythonExec = sys.executable
+                spark.environment["PYTHONSAFEPATH"] = "1"  # and not an analysis.py in the working folder
             return _reduce(spark, order, files)
     except (Py4JError, PySparkException) as error:
         raise Unavailable(

@@ -4,8 +4,7 @@ from sqlalchemy import func
 from sqlmodel import col, select
 
 from tuner import clock
-from tuner.abtests.tables import TestRow
-from tuner.errors import InvalidInput, NotFound
+from tuner.errors import InvalidInput
 from tuner.interpretation.models import NewNote, NoteKind, Notes, SavedNote
 from tuner.interpretation.tables import NoteRow
 from tuner.programs.records import Edit
@@ -17,11 +16,6 @@ MOST_NOTES = 1000  # on one subject
 
 def add_note(edit: Edit, kind: NoteKind, subject: str, note: NewNote) -> SavedNote:
     program = edit.program
-    test = select(TestRow.id).where(TestRow.program_id == program.id, TestRow.name == subject)
-    if kind == "parameter":
-        program.parameter(subject)
-    elif edit.session.exec(test).first() is None:
-        raise NotFound(f"{program.name} has no test {subject!r}. Check the name, or import it.")
     held = select(func.count()).where(
         NoteRow.program_id == program.id, NoteRow.kind == kind, NoteRow.subject == subject
     )

@@ -31,7 +31,7 @@ def list_parameter_notes(call: Reading, name: Named) -> api.Notes:
 @router.post("/parameters/{name}/notes", status_code=201)
 def add_parameter_note(call: Approving, name: Named, note: api.NewNote) -> api.SavedNote:
     with editing(call.home, call.name, call.actor) as edit:
-        return notes.add_note(edit, "parameter", name, note)
+        return notes.add_note(edit, "parameter", edit.program.parameter(name).name, note)
 
 
 @router.get("/segments", response_model=api.Segments, responses={200: {"content": {"text/csv": {}}}})

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tuner.reviews.commands import print_weights
 from tuner.terminal import output
 from tuner.terminal.options import Json, Program, connect
-from tuner.terminal.output import unless_json
+from tuner.terminal.output import short_number, unless_json
 
 if TYPE_CHECKING:
     from tuner.longrun.models import Conversion, Observation, Slope
-    from tuner.reviews.models import Reweighting
 
 commands = typer.Typer()
 File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, Parquet or JSON Lines.")]
@@ -72,17 +72,17 @@ def long_run(
     output.table(["Still changing", "Metric", "Trend"], rows, "No effect is seen to be still changing.")
 
 
-def print_weights(proposal: "Reweighting") -> None:
-    output.say(proposal.reason, "bold")
-    rows = [(one.metric, _short(one.old), _short(one.new), one.evidence) for one in proposal.weights]
-    output.table(["Metric", ">Old weight", ">New", "Evidence"], rows)
-
-
 def _print_conversion(found: "Conversion") -> None:
     output.say(f"Factors to {found.final}, from {found.experiments:,} experiments", "bold")
     factors = [
         (
-            *(name, _short(one.estimate), _between(one.interval), _short(one.naive), _short(one.prediction)),
+            *(
+                name,
+                short_number(one.estimate),
+                _between(one.interval),
+                short_number(one.naive),
+                short_number(one.prediction),
+            ),
             f"{'proximal, ' * one.proximal}{one.significant:.0%}",
         )
         for name, one in found.factors.items()
@@ -112,12 +112,8 @@ def _print_observation(found: "Observation") -> None:
 
 
 def _slope(slope: "Slope | None") -> str | None:
-    return f"{_short(slope.estimate)} ({_between(slope.interval)})" if slope else None
+    return f"{short_number(slope.estimate)} ({_between(slope.interval)})" if slope else None
 
 
 def _between(ends: tuple[float, float] | None) -> str | None:
-    return f"{_short(ends[0])} to {_short(ends[1])}" if ends else None
-
-
-def _short(value: float | None) -> str:
-    return output.number(value and float(f"{value:.3g}"))
+    return f"{short_number(ends[0])} to {short_number(ends[1])}" if ends else None

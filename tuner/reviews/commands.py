@@ -7,14 +7,13 @@ import typer
 from tuner.errors import InvalidInput, NotFound
 from tuner.evidence import commands as evidence
 from tuner.formats import chance
-from tuner.longrun.commands import print_weights
 from tuner.terminal import output
 from tuner.terminal.options import Json, Note, Program, connect, group
-from tuner.terminal.output import unless_json
+from tuner.terminal.output import short_number, unless_json
 
 if TYPE_CHECKING:
     from tuner.client import Client
-    from tuner.reviews.models import Move, Outlook, Review
+    from tuner.reviews.models import Move, Outlook, Review, Reweighting
 
 commands = typer.Typer()
 reviews = group(commands, "reviews", "List, open, show, preview, approve and reject reviews.")
@@ -204,3 +203,9 @@ def _print_evidence(move: "Move") -> None:
     if move.suggest_retiring:
         output.say("It seems to do nothing. Consider retiring it.", "yellow")
     evidence.print_readings("Metric", [(row.metric, row) for row in move.evidence])
+
+
+def print_weights(proposal: "Reweighting") -> None:
+    output.say(proposal.reason, "bold")
+    rows = [(one.metric, short_number(one.old), short_number(one.new), one.evidence) for one in proposal.weights]
+    output.table(["Metric", ">Old weight", ">New", "Evidence"], rows)

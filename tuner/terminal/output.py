@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import typer
 
 from tuner.formats import percent as percent
+from tuner.terminal import output
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -147,3 +148,7 @@ def _cell(value: object) -> Text:
 def warn_if_stale(report: Report) -> None:
     if report.stale:
         say("Newer data or settings are still being worked in.", "yellow", stderr=True)
+
+
+def short_number(value: float | None) -> str:
+    return output.number(value and float(f"{value:.3g}"))
