@@ -59,8 +59,9 @@ class Server:
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         self._listener = listener
         # No access log: paths hold unit ids and serve tokens.
+        # Idle connections outlast those of clients and proxies, or a request could race with their closing.
         self._uvicorn = uvicorn.Server(
-            uvicorn.Config(app, access_log=False, log_config=None, timeout_graceful_shutdown=30)
+            uvicorn.Config(app, access_log=False, log_config=None, timeout_graceful_shutdown=30, timeout_keep_alive=75)
         )
 
     def run(self) -> None:
