@@ -12,7 +12,7 @@ from tests.faults.reads import differences, every_read
 from tests.faults.save_home import HOMES, METRICS
 from tests.live import settings_for
 from tuner.measure.jobs import holdings_of, jobs_of
-from tuner.measure.results import stored_inputs
+from tuner.measure.storage import stored_inputs
 from tuner.programs.records import load
 from tuner.store.backup import restore
 from tuner.store.database import format_of

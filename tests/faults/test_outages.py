@@ -79,7 +79,7 @@ def test_a_full_disk_refuses_writes_whole_while_values_are_served_and_then_all_i
 
 
 def test_a_refresh_that_fills_the_disk_says_so_and_is_done_later(service, tmp_path, monkeypatch):
-    def full(_, file):
+    def full(_, file, *layout):
         file.write(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
 

@@ -4,14 +4,12 @@ Shapes: n units in key order, P stations, K totals, S segments.
 Tables are laid out column by column, which is how they are read and added to.
 """
 
-import zlib
 from dataclasses import dataclass, fields
-from typing import Any, BinaryIO, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from allocation import bulk
 from allocation.hashing import holdback_slots
@@ -51,19 +49,6 @@ class Panel:
             recent=np.zeros((units, len(plan.totals) * (plan.salted_on < plan.starts_on)), order="F"),
             totals=np.zeros((units, len(plan.totals)), order="F"),
         )
-
-    def save(self, file: BinaryIO) -> None:
-        """Each array as .npy, and then their checksums. Zipping them would take several times as long."""
-        arrays = [getattr(self, field.name) for field in fields(self)]
-        for array in (*arrays, _checksums(arrays)):
-            np.save(file, array, allow_pickle=False)
-
-    @classmethod
-    def load(cls, file: BinaryIO) -> Self:
-        *arrays, checksums = (np.load(file, allow_pickle=False) for _ in range(len(fields(cls)) + 1))
-        if not np.array_equal(checksums, _checksums(arrays)):
-            raise ValueError("The saved panel is damaged.")
-        return cls(*arrays)
 
     def of_units(self, places: Ints) -> "Panel":
         return Panel(*(getattr(self, field.name)[places] for field in fields(self)))
@@ -156,17 +141,6 @@ def _arrivals(plan: Plan, keys: Keys, unit_ids: pa.ChunkedArray) -> Panel:
         if plan.holdback_share:
             arrivals.held_back = bulk.slots([plan.holdback_salt], ids)[0] < holdback_slots(plan.holdback_share)
     return arrivals
-
-
-def _checksums(arrays: list[NDArray[Any]]) -> Ints:
-    """For each array, a CRC of its type, its shape, and the sum of each 4 KiB of its bytes."""
-    found = []
-    for array in arrays:
-        data = array.ravel("F").view(np.uint8)
-        whole = len(data) // 4096 * 4096
-        sums = data[:whole].view(np.uint64).reshape(-1, 512).sum(axis=1)
-        found.append(zlib.crc32(f"{array.dtype}{array.shape}".encode() + sums.tobytes() + data[whole:].tobytes()))
-    return np.array(found)
 
 
 def _first_of_each(ordered: Keys | Ints) -> Flags:

@@ -4,8 +4,8 @@ The plan fixes how many numbers there are and what each means. So the body names
 compressed: reading it takes the memory that its length shows.
 """
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import fields, is_dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 from datetime import date
 from typing import IO, Any
 
@@ -14,8 +14,8 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from analysis.arrays import Floats
-from analysis.estimation.moments import Moments
 from analysis.estimation.shifts import Sum
+from tuner.compute import codec
 from tuner.compute.panel import Panel
 from tuner.compute.plan import FORMAT, Manifest, Plan
 from tuner.compute.reduce import Reduction, complete, reduce_partition
@@ -33,7 +33,7 @@ REDO = "Make it again with `tuner reduce`."
 
 def write(manifest: Manifest, reduction: Reduction, file: IO[bytes]) -> None:
     file.write(manifest.model_dump_json().encode() + b"\n")
-    for _, value in _leaves(reduction):
+    for _, value in codec.flatten(reduction):
         file.write(np.asarray(value, "<f8").tobytes())
 
 
@@ -55,18 +55,20 @@ def require_format(format: int) -> None:
 
 
 def read_reduction(file: IO[bytes], plan: Plan, days: Collection[date]) -> Reduction:
-    def take(name: str, like: Any) -> Any:
-        data = file.read(8 * np.size(like))
-        if len(data) < 8 * np.size(like):
+    arrays: dict[str, Any] = {}
+    for path, like in codec.flatten(blank(plan, days)):
+        data = file.read(8 * like.size)
+        if len(data) < 8 * like.size:
             raise InvalidInput(f"The reduction has fewer numbers than its plan and days call for. {REDO}")
-        numbers = np.frombuffer(data, "<f8").reshape(np.shape(like))
+        numbers = np.frombuffer(data, "<f8").reshape(like.shape)
+        owner, _, name = path.rpartition("/")
         _check(name, numbers)
-        return numbers.astype(like.dtype) if isinstance(like, np.ndarray | np.generic) else type(like)(numbers)
-
-    reduction: Reduction = _filled(blank(plan, days), take)
+        arrays[path] = numbers.astype(like.dtype)
+        if name == "cross":
+            _check_variances(owner, arrays[f"{owner}/count"], arrays[f"{owner}/mean"], numbers)
     if file.read(1):
         raise InvalidInput(f"The reduction has more numbers than its plan and days call for. {REDO}")
-    return reduction
+    return codec.build(Reduction, arrays, arrays.__getitem__)
 
 
 def blank(plan: Plan, days: Collection[date]) -> Reduction:
@@ -78,7 +80,7 @@ def blank(plan: Plan, days: Collection[date]) -> Reduction:
     one = complete(plan, reduce_partition(plan, Panel.blank(plan), [(plan.starts_on, nobody)]))
     profiles = np.broadcast_to(one.profiles, (len(days), *one.profiles.shape[1:]))
     shaped = replace(one, days=one.days * sum(day >= plan.starts_on for day in days), profiles=profiles)
-    if (size := sum(8 * np.size(value) for _, value in _leaves(shaped))) > MOST_BYTES:
+    if (size := sum(8 * value.size for _, value in codec.flatten(shaped))) > MOST_BYTES:
         raise TooLarge(
             f"{len(days):,} days of {len(plan.stations)} stations and {len(plan.metrics)} metrics reduce to "
             f"{size:,} bytes, and the most is {MOST_BYTES:,}. Use fewer metrics or segments, or upload the rows."
@@ -97,27 +99,9 @@ def _check(name: str, numbers: Floats) -> None:
         raise InvalidInput(f"The reduction has {numbers[~sound].flat[0]} as a value of {name}. {REDO}")
 
 
-def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    if is_dataclass(value):
-        for field in fields(value):
-            yield from _leaves(getattr(value, field.name), field.name)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _leaves(item, name)
-    elif value is not None:
-        yield name, value
-
-
-def _filled(like: Any, take: Callable[[str, Any], Any], name: str = "") -> Any:
-    """`like` with new values, taken in the order of `_leaves`."""
-    if isinstance(like, list):
-        return [_filled(item, take, name) for item in like]
-    if not is_dataclass(like) or isinstance(like, type):
-        return None if like is None else take(name, like)
-    made = replace(like, **{one.name: _filled(getattr(like, one.name), take, one.name) for one in fields(like)})
-    if isinstance(made, Moments):
-        squares = np.einsum("...ii->...i", made.cross)
-        # A sum of squares that should be zero may round to just below it.
-        if (squares < -1e-6 * (made.count[..., None] * made.mean**2 + np.abs(squares).max(initial=1))).any():
-            raise InvalidInput(f"The reduction has a negative variance in {name}. {REDO}")
-    return made
+def _check_variances(path: str, count: Floats, mean: Floats, cross: Floats) -> None:
+    squares = np.einsum("...ii->...i", cross)
+    # A sum of squares that should be zero may round to just below it.
+    if (squares < -1e-6 * (count[..., None] * mean**2 + np.abs(squares).max(initial=1))).any():
+        name = path.rstrip("/0123456789").rpartition("/")[2]
+        raise InvalidInput(f"The reduction has a negative variance in {name}. {REDO}")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from datetime import date
 from functools import cached_property
 from itertools import groupby
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from analysis.estimation.novelty import NoveltyTest, settle
 from analysis.estimation.readings import Readings
 from analysis.estimation.shifts import Sum
 from tuner.errors import NotFound
-from tuner.measure.results import ColumnShift, Stages, Window, load_piece, stored_inputs
+from tuner.measure.results import ColumnShift, Stages, Window
+from tuner.measure.storage import Piece, load_piece, stored_inputs
 from tuner.programs.models import Metric
 from tuner.programs.state import Period, Program, StationRecord
 from tuner.schemas import ACTIVE_DAYS, OBJECTIVE
@@ -250,9 +251,7 @@ def slot_of(home: Home, program: Program, measured: PeriodResult) -> tuple[int, 
     return program.id, measured.period.number == history(home, program)[-1].period.number
 
 
-def piece_of(
-    home: Home, program: Program, measured: PeriodResult, piece: Literal["track", "detail"], kind: type[T]
-) -> T | None:
+def piece_of(home: Home, program: Program, measured: PeriodResult, piece: Piece, kind: type[T]) -> T | None:
     with home.database.read() as session:
         return load_piece(session, program.id, measured.period.number, piece, kind)
 

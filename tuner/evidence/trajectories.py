@@ -17,18 +17,11 @@ from analysis.estimation.contrasts import contrast
 from analysis.estimation.readings import Readings
 from tuner.evidence.history import PeriodResult, history, piece_of, require_metric
 from tuner.evidence.models import TrajectoryRow
-from tuner.measure.results import Track
+from tuner.measure.results import Track, TrackDays
 from tuner.programs.state import Program
 from tuner.store.home import Home
 
 SERIES = ("mean", "effect", "se", "cumulative_mean", "cumulative_effect", "cumulative_se")
-
-
-@dataclass(frozen=True)
-class _Days:
-    """Of a Track, whose readings are then never decoded."""
-
-    days: Ints
 
 
 @dataclass(frozen=True)
@@ -54,9 +47,9 @@ class Part:
 def parts(
     home: Home, program: Program, parameter: str | None = None, metric: str | None = None, period: int | None = None
 ) -> list[Part]:
-    def days_of(measured: PeriodResult) -> _Days | None:
+    def days_of(measured: PeriodResult) -> TrackDays | None:
         slot = ("days", program.id, measured.period.number)
-        return home.remember(slot, measured.inputs, lambda: piece_of(home, program, measured, "track", _Days))
+        return home.remember(slot, measured.inputs, lambda: piece_of(home, program, measured, "track", TrackDays))
 
     require_metric(program, metric)
     parameter = parameter and program.parameter(parameter).name

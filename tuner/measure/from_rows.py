@@ -16,6 +16,7 @@ from analysis.estimation.last_days import last_days
 from analysis.estimation.readings import Readings
 from analysis.estimation.tally import one_thread
 from analysis.estimation.unseen import may_hide_units, read_with_unseen
+from tuner.compute import codec
 from tuner.compute.outliers import Tails
 from tuner.compute.panel import Panel
 from tuner.compute.plan import OTHER_LEVEL, Plan
@@ -71,7 +72,7 @@ def _reduce(home: Home, job: Job, checkpoints: Path, span: range, partition: int
     reduction = reduce_partition(job.plan, panel, days, after)
     draft = home.files.new_scratch_file()
     with draft.open("wb") as file:
-        panel.save(file)
+        codec.save(panel, file)
     draft.replace(checkpoints / f"{job.digests[span.stop - 1]}-{partition}")
     return reduction
 
@@ -79,8 +80,8 @@ def _reduce(home: Home, job: Job, checkpoints: Path, span: range, partition: int
 def _load(checkpoint: Path) -> Panel:
     try:
         with checkpoint.open("rb") as file:
-            return Panel.load(file)
-    except Exception as error:  # NumPy raises many kinds, depending on where the damage is
+            return codec.load(Panel, file)
+    except Exception as error:  # what is raised depends on where the damage is
         raise _LostCheckpoint from error
 
 

@@ -3,14 +3,14 @@
 from sqlalchemy import delete
 from sqlmodel import col
 
-from tuner.compute import codec
 from tuner.compute.rows import UnreadableFile
 from tuner.ingest.erasure import finish_erasures, unfinished_erasures
 from tuner.ingest.parts import checkpoints_of, naming_its_day
 from tuner.measure import from_rows, from_summaries
 from tuner.measure.jobs import Job, holdings_of, jobs_of
-from tuner.measure.results import Result, Track, Window, load_piece, stored_inputs
+from tuner.measure.results import Result, Track, Window
 from tuner.measure.stages import with_stages
+from tuner.measure.storage import load_piece, save_result, stored_inputs
 from tuner.programs.records import SERVICE, Edit, editing, load, load_within
 from tuner.programs.state import Program
 from tuner.store.home import Home
@@ -42,29 +42,13 @@ def _catch_up(home: Home, program: Program) -> None:
                 jobs = jobs_of(edit.program, held)
             version = edit.row.version + 1
             if job and result and job.plan.period in jobs and job.inputs in jobs[job.plan.period].digests:
-                publish(edit, job.plan.period, job.inputs, result)
-            _settle(edit, jobs, held.fixed)
+                save_result(edit.session, program.id, job.plan.period, job.inputs, result)
+            _drop_orphans(edit, jobs, held.fixed)
         # Only the latest period is likely to get another day.
         _drop_checkpoints(home, program, keep=jobs[max(jobs)].digests if jobs else [])
 
 
-def publish(edit: Edit, period: int, inputs: str, result: Result) -> ResultRow:
-    edit.session.exec(
-        delete(ResultRow).where(col(ResultRow.program_id) == edit.row.id, col(ResultRow.period) == period)
-    )
-    row = ResultRow(
-        program_id=edit.row.id,
-        period=period,
-        inputs=inputs,
-        window=codec.to_bytes(result.window),
-        track=codec.to_bytes(result.track),
-        detail=codec.to_bytes(result.detail) if result.detail else None,
-    )
-    edit.session.add(row)
-    return row
-
-
-def _settle(edit: Edit, jobs: dict[int, Job], fixed: set[int]) -> None:
+def _drop_orphans(edit: Edit, jobs: dict[int, Job], fixed: set[int]) -> None:
     """Drop results whose data is gone, and say whether any work is left."""
     gone = col(ResultRow.period).not_in([*jobs, *fixed])
     edit.session.exec(delete(ResultRow).where(col(ResultRow.program_id) == edit.row.id, gone))

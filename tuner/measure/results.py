@@ -1,22 +1,15 @@
-"""What is stored for a period. It holds no weights, so a new objective needs no new measurement.
+"""A period's result. It holds no weights, so a new objective needs no new measurement.
 
 Shapes: P stations that began the period running, M metrics, T days with data, Q pairs, L levels.
-Days are ordinals, as from `date.toordinal`. These fields are a storage format: changing one needs a migration,
-but for adding one that may be None, which older results are then read with.
+Days are ordinals, as from `date.toordinal`. `storage` gives each field its name on disk.
 """
 
 from dataclasses import dataclass
-from typing import Literal, TypeVar
-
-from sqlmodel import Session, select
 
 from analysis.arrays import Flags, Floats, Ints
 from analysis.estimation.comparisons import Comparisons
 from analysis.estimation.readings import Readings
-from tuner.compute import codec
-from tuner.store.tables import ResultRow
 
-T = TypeVar("T")
 HEAVY_TAIL = 0.36  # of the variance, without which errors would be a fifth narrower
 
 
@@ -33,7 +26,7 @@ class Stages:
 
 @dataclass(frozen=True)
 class Tail:
-    """The largest units of one of a metric's columns. The figures are those of `compute.aside.Tails`."""
+    """The largest units of one of a metric's columns. The figures are those of `compute.outliers.Tails`."""
 
     metric: str
     column: str
@@ -131,6 +124,13 @@ class Track:
 
 
 @dataclass(frozen=True)
+class TrackDays:
+    """Of a stored Track, without decoding its readings."""
+
+    days: Ints
+
+
+@dataclass(frozen=True)
 class Segment:
     name: str
     levels: tuple[str, ...]
@@ -152,18 +152,3 @@ class Result:
     window: Window
     track: Track
     detail: Detail | None
-
-
-def load_piece(
-    session: Session, program_id: int, period: int, piece: Literal["window", "track", "detail"], kind: type[T]
-) -> T | None:
-    query = select(getattr(ResultRow, piece)).where(ResultRow.program_id == program_id, ResultRow.period == period)
-    data = session.exec(query).first()
-    return None if data is None else codec.from_bytes(kind, data)
-
-
-def stored_inputs(session: Session, program_id: int) -> dict[int, str]:
-    """By period, the digest of what its result was computed from."""
-    return dict(
-        session.exec(select(ResultRow.period, ResultRow.inputs).where(ResultRow.program_id == program_id)).all()
-    )

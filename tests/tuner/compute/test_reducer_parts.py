@@ -1,9 +1,11 @@
 import io
+from zipfile import BadZipFile
 
 import numpy as np
 import pytest
 
 from analysis.estimation.tally import Tally
+from tuner.compute import codec
 from tuner.compute.panel import Panel
 from tuner.compute.rows import stable_order
 
@@ -17,12 +19,12 @@ def test_keys_are_ordered_stably_when_they_repeat_or_differ_only_in_their_last_b
 def test_a_saved_panel_comes_back_whole_or_not_at_all():
     rng, file = np.random.default_rng(0), io.BytesIO()
     panel = Panel(*(np.asfortranarray(rng.random((1000, width))) for width in (1, 2, 1, 1, 0, 3, 0, 2)))
-    panel.save(file)
+    codec.save(panel, file)
     saved = file.getvalue()
-    assert np.array_equal(Panel.load(io.BytesIO(saved)).past, panel.past)
+    assert np.array_equal(codec.load(Panel, io.BytesIO(saved)).past, panel.past)
     for place in range(200, len(saved), 4001):
-        with pytest.raises(ValueError, match=r"."):
-            Panel.load(io.BytesIO(saved[:place] + bytes(256) + saved[place + 256 :]))
+        with pytest.raises(BadZipFile):
+            codec.load(Panel, io.BytesIO(saved[:place] + bytes(256) + saved[place + 256 :]))
 
 
 @pytest.mark.parametrize("rows", [slice(1000, None), np.arange(1, 300_000)])

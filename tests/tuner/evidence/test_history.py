@@ -34,6 +34,6 @@ def test_periods_are_contrasted_together_and_each_reads_as_it_would_alone(servic
         for found, alone in zip(one.slopes, by_itself.slopes, strict=True):
             np.testing.assert_allclose([found.estimate, found.se], [alone.estimate, alone.se], rtol=1e-9)
         for part in ("contrasts", "settling"):
-            found, alone = (dict(codec._flatten(getattr(which, part), "")) for which in (one, by_itself))
+            found, alone = (dict(codec.flatten(getattr(which, part))) for which in (one, by_itself))
             for name in alone:
                 np.testing.assert_allclose(found[name], alone[name], rtol=1e-9, err_msg=name)
