@@ -58,6 +58,9 @@ class Contrasts:
     absolute: Estimates
     """[..., M, 2] in the metrics' own units, which holds near zero too."""
 
+    def __getitem__(self, stations: slice) -> "Contrasts":
+        return Contrasts(self.effect[stations], self.covariance[stations], self.gap[stations], self.absolute[stations])
+
     @property
     def sides(self) -> Estimates:
         return Estimates(self.effect, np.sqrt(np.diagonal(self.covariance, axis1=-2, axis2=-1)))

@@ -28,6 +28,9 @@ class NoveltyTest:
     changing: Flags
     """[P, M]"""
 
+    def __getitem__(self, stations: slice) -> "NoveltyTest":
+        return NoveltyTest(self.early[stations], self.late[stations], self.p_value[stations], self.changing[stations])
+
     def settled(self, whole: Contrasts) -> Contrasts:
         """The late days' effect where it is changing, and the whole window's elsewhere."""
         return replace(

@@ -15,6 +15,7 @@ from tuner.clock import DAY
 from tuner.evidence.history import PeriodResult, alert_id, history, measured_in
 from tuner.evidence.policy_input import beliefs_of, guardrails_of, served_on
 from tuner.ingest.parts import volumes
+from tuner.measure.capabilities import CAPABILITIES
 from tuner.measure.reduced import lacking, receipts
 from tuner.programs.periods import holdback_waits, waiting_edits
 from tuner.programs.state import Program, StationRecord
@@ -177,9 +178,9 @@ def _buckets(program: Program, measured: PeriodResult) -> Iterator[Alert]:
 
 
 def _thin_days(home: Home, program: Program, measured: PeriodResult) -> Iterator[Alert]:
-    if measured.window.source == "summaries":  # a row there covers everyone, active or not
+    if not measured.window.shows.activity:
         return
-    held = {day: rows for day, (source, rows) in volumes(home, program).items() if source != "summaries"}
+    held = {day: rows for day, (source, rows) in volumes(home, program).items() if CAPABILITIES[source].activity}
     if reduced := receipts(home, program).get(measured.period.number):
         held |= {part.date: part.rows for part in reduced.manifest.parts if not part.stream}
     period, last = measured.period, date.fromordinal(measured.window.last_day)

@@ -15,10 +15,9 @@ from tuner.store.home import Home
 
 def columns(home: Home, program: Program) -> Columns:
     measured = measured_in(home, program, None)
-    track = measured and piece_of(home, program, measured, "track", Track)
+    track = measured and piece_of(home, measured, "track", Track)
     if not measured or not track or not (profile := track.profile):
         return Columns(stale=program.stale, dates=[], lines=[])
-    of_rows = measured.window.source != "summaries"
     # Beside all rows, the levels in which something was found.
     shifted = {(one.column, one.segment, one.level) for one in measured.window.shifts or ()}
     lines = []
@@ -26,7 +25,7 @@ def columns(home: Home, program: Program) -> Columns:
         for group, (segment, level) in enumerate(zip(profile.segments, profile.levels, strict=True)):
             rows, total = profile.sums[:, group, place, [Sum.ROWS, Sum.TOTAL]].T
             if rows.any() and (not segment or (column, segment, level) in shifted):
-                counts = of_rows and column == ACTIVE_DAYS
+                counts = measured.window.shows.activity and column == ACTIVE_DAYS
                 values = list(map(finite, rows if counts else divide(total, rows)))
                 named = None if counts else column
                 lines.append(ColumnLine(column=named, segment=segment or None, level=level or None, values=values))

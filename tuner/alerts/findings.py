@@ -15,8 +15,9 @@ from tuner.compute.plan import BASELINE
 from tuner.compute.prefixes import ids_in_files
 from tuner.evidence.estimates import why_none
 from tuner.evidence.history import PeriodResult, alert_id, history
-from tuner.ingest.parts import ROWS, held_parts
+from tuner.ingest.parts import held_parts
 from tuner.measure.results import ColumnShift, Tail
+from tuner.programs.cache import cached
 from tuner.programs.state import Program
 from tuner.store.home import Home
 
@@ -55,7 +56,7 @@ def tails(home: Home, program: Program, measured: PeriodResult) -> Iterator[Aler
     """A column of several metrics is told of once."""
     found = measured.window.tails or []
     for tail in {one.column: one for one in reversed(found) if one.limited}.values():
-        yield _extreme_units(tail, _ids_of(home, program, measured, tail))
+        yield _extreme_units(tail, _extreme_ids(home, program, tail.column))
     uncapped = {one.name for one in measured.metrics if not one.numerator and one.cap is None}
     for tail in found:
         if tail.heavy and tail.metric in uncapped:
@@ -83,19 +84,21 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:MOST_NAMED]) + ", …" * (len(names) > MOST_NAMED)
 
 
-def _ids_of(home: Home, program: Program, measured: PeriodResult, tail: Tail) -> list[str]:
-    def look_up() -> list[str]:
-        files = _files(home, program, measured)
-        paths = (path for day in reversed(files) if day >= measured.period.starts_on for path in files[day])
-        found = ids_in_files(paths, tail.prefixes if measured.window.source == ROWS else ())
-        return [found[prefix] for prefix in tail.prefixes if prefix in found]
-
-    return home.remember(("extreme ids", program.id, tail.column), program.version, look_up)
+@cached
+def _extreme_ids(home: Home, program: Program, column: str) -> list[str]:
+    """In the latest period."""
+    measured = history(home, program)[-1]
+    limited = (one.prefixes for one in measured.window.tails or () if one.limited and one.column == column)
+    prefixes = next(limited, ())
+    files = _files(home, program, measured)
+    paths = (path for day in reversed(files) if day >= measured.period.starts_on for path in files[day])
+    found = ids_in_files(paths, prefixes if measured.window.shows.unit_ids else ())
+    return [found[prefix] for prefix in prefixes if prefix in found]
 
 
 def lopsided_buckets(measured: PeriodResult) -> Iterator[Alert]:
     """All that summaries show of an extreme unit. In a sum it widens the error too, but in a ratio it may not."""
-    if measured.window.source != "summaries":
+    if measured.window.shows.extreme_units:
         return
     found = lopsided(measured.readings.only(measured.past_burn_in[:, None]))
     for place in np.flatnonzero(found.any(axis=(0, 1))):
@@ -151,10 +154,8 @@ def missing_files(home: Home, program: Program, measured: PeriodResult) -> Itera
         yield Alert(kind="missing_file", message=message, days=days)
 
 
+@cached
 def _files(home: Home, program: Program, measured: PeriodResult) -> dict[date, list[Path]]:
-    def read() -> dict[date, list[Path]]:
-        with home.database.read() as session:
-            held = held_parts(session, program, measured.period.starts_on - BASELINE)
-        return {day: home.files.paths(name for part in parts for name in part.files) for day, parts in held.items()}
-
-    return home.remember(("files", program.id), program.version, read)
+    with home.database.read() as session:
+        held = held_parts(session, program, measured.period.starts_on - BASELINE)
+    return {day: home.files.paths(name for part in parts for name in part.files) for day, parts in held.items()}

@@ -12,9 +12,10 @@ from analysis.shrinkage.mixture_prior import ShrunkEstimates, fit_prior, known, 
 from analysis.shrinkage.reference_classes import share_kept, share_significant, towards_original
 from tuner.evidence import models as api
 from tuner.evidence.effects import as_estimates, effect_fields, finite, shrunk_fields
-from tuner.evidence.history import PeriodResult, measured_in, slot_of
+from tuner.evidence.history import PeriodResult, measured_in
 from tuner.evidence.models import EffectKind
 from tuner.evidence.reference_classes import Classes, raw_effects
+from tuner.programs.cache import cached
 from tuner.programs.state import Program
 from tuner.schemas import Estimate
 from tuner.store.home import Home
@@ -38,16 +39,13 @@ def estimates(home: Home, program: Program, period: int | None = None) -> api.Es
         return api.EstimateTable(
             stale=program.stale, period=number, through=None, adjusted=False, notes=notes, estimates=[]
         )
-    classes = Classes.up_to(home, program, measured)
     return api.EstimateTable(
         stale=program.stale,
         period=measured.period.number,
         through=date.fromordinal(measured.window.last_day),
         adjusted=measured.window.adjusted,
         notes=_notes(measured),
-        estimates=home.remember(
-            ("estimates", slot_of(home, program, measured)), classes.version, lambda: _rows(classes)
-        ),
+        estimates=estimate_rows(home, Classes.up_to(home, program, measured)),
     )
 
 
@@ -74,14 +72,15 @@ def _too_few(measured: PeriodResult, station: int, metric: int) -> str:
         for bucket, units, mean in zip(BUCKETS, readings.units[:, place], readings.mean[:, place], strict=True):
             if units < 2:
                 reasons.append(f"The {bucket} bucket has fewer than two units.")
-            elif np.isnan(mean) and one.denominator and measured.window.source != "summaries":
+            elif np.isnan(mean) and one.denominator and measured.window.shows.denominators:
                 reasons.append(f"{one.denominator} sums to 0 over the {units:,.0f} units of {bucket}.")
             elif np.isnan(mean):
                 reasons.append(f"The summaries of {one.name} lack a mean for {bucket}.")
     return " ".join(dict.fromkeys(reasons)) or "A bucket has no standard deviation."
 
 
-def _rows(classes: Classes) -> list[api.EstimateRow]:
+@cached
+def estimate_rows(home: Home, classes: Classes) -> list[api.EstimateRow]:
     joint, originals = classes.joint(), classes.originals()
     unlimited = _unlimited(classes.latest)
     by_metric = [
@@ -171,15 +170,15 @@ def _judged(
 
 def _notes(measured: PeriodResult) -> list[str]:
     window, notes = measured.window, []
-    if window.source == "summaries":
-        notes.append("From bucket summaries: unadjusted, and the objective's error is an upper bound.")
+    if window.shows.caveat:
+        notes.append(window.shows.caveat)
     elif not window.adjusted:
         notes.append("Unadjusted: there is no history from before the buckets were drawn, or too few units.")
     if window.with_burn_in is not None and window.with_burn_in.any():
         names = ", ".join(np.array(measured.parameters)[window.with_burn_in])
         notes.append(f"The summaries of {names} include burn-in days, before {measured.period.measured_from}.")
     notes += [pull.sentence for pull in measured.period.pulls]
-    if window.source == "summaries" and measured.period.pulls:
+    if not window.shows.separate_days and measured.period.pulls:
         notes.append(
             "A summary that reaches back over a pull counts only for the days after a shorter one with the same "
             f"since. Set since to {measured.period.measured_from} for exact errors."

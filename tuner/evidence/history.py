@@ -4,12 +4,11 @@ Shapes: P stations that began the period running, M metrics, or 1 + M with the o
 """
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from analysis.estimation.shifts import Sum
 from tuner.errors import NotFound
 from tuner.measure.results import ColumnShift, Stages, Window
 from tuner.measure.storage import Piece, load_piece, stored_inputs
+from tuner.programs.cache import CacheKey, cached, last_result
 from tuner.programs.models import Metric
 from tuner.programs.state import Period, Program, StationRecord
 from tuner.schemas import ACTIVE_DAYS, OBJECTIVE
@@ -35,16 +35,26 @@ LATER_MISMATCH = 0.01  # it shrinks effects by up to 1.5 times that share of the
 SMALL = 300  # stations × metrics. Up to here, NumPy's cost per call outweighs a period's arithmetic
 
 
-@dataclass(frozen=True)
-class _Stored:
-    """A period's result before any contrast is taken."""
+@dataclass(eq=False)
+class PeriodResult:
+    """The last three fields are set by `history`, which works them out for many periods at once."""
 
+    program_id: int
     period: Period
     inputs: str
     window: Window
     metrics: tuple[Metric, ...]
     hashed: bool
     accepted: frozenset[str]
+    contrasts: Contrasts = field(init=False)
+    """[P]: the evidence that decides."""
+    novelty: NoveltyTest = field(init=False)
+    slopes: tuple[Estimates, Estimates] = field(init=False)
+    """[P, 1 + M] gradients and curvatures."""
+
+    @property
+    def cache_key(self) -> CacheKey:
+        return CacheKey((self.program_id, self.period.number), (self.inputs, self.period, self.metrics))
 
     @cached_property
     def other_buckets(self) -> Flags:
@@ -84,9 +94,9 @@ class _Stored:
 
     @cached_property
     def shown(self) -> list[int]:
-        """Places in `names`. The built-in metric is left out where summaries did not bring it."""
+        """Places in `names`. The built-in metric is left out where the data did not bring it."""
         has_data = np.isfinite(self.readings.base[:, -1]).any()
-        unasked = self.metrics[-1] == Metric(name=ACTIVE_DAYS) and self.window.source == "summaries"
+        unasked = self.metrics[-1] == Metric(name=ACTIVE_DAYS) and not self.window.shows.activity
         return list(range(len(self.names) - int(unasked and not has_data)))
 
     @cached_property
@@ -152,19 +162,10 @@ class _Stored:
         others = (one.of_metrics(self.places) for one in (self.stages.early, self.stages.burn_in, independent))
         return [self.readings.only(self.past_burn_in[:, None]), *others]
 
-
-@dataclass(frozen=True)
-class PeriodResult(_Stored):
-    contrasts: Contrasts
-    """[P]: the evidence that decides."""
-    settling: NoveltyTest
-    slopes: tuple[Estimates, Estimates]
-    """[P, 1 + M] gradients and curvatures."""
-
     @cached_property
     def settled(self) -> Contrasts:
         """What the policies are given: the late days' effect wherever it is still changing."""
-        return self.settling.settled(self.contrasts)
+        return self.novelty.settled(self.contrasts)
 
     @cached_property
     def step(self) -> Floats:
@@ -187,55 +188,44 @@ class PeriodResult(_Stored):
         return comparisons.of_metrics(np.where(measuring, self.places, -1)).estimates(self.weights)
 
 
+@cached
 def history(home: Home, program: Program) -> list[PeriodResult]:
-    """The periods that have data, oldest first."""
-    slot, metrics, hashed = ("history", program.id), program.settings.measured, program.settings.assignment == "hash"
-    accepted = program.accepted
-
-    def load() -> list[PeriodResult]:
-        before: dict[int, PeriodResult] = {one.period.number: one for one in home.memory.last(slot) or ()}
-        found, changed = [], []
-        with home.database.read() as session:
-            stored = stored_inputs(session, program.id)
-            for period in (period for period in program.periods if period.number in stored):
-                old, inputs = before.get(period.number), stored[period.number]
-                if old and (old.period, old.inputs, old.metrics, old.accepted) == (period, inputs, metrics, accepted):
-                    found.append(old)
-                else:
-                    window = load_piece(session, program.id, period.number, "window", Window)
-                    assert window is not None
-                    changed.append(_Stored(period, inputs, window, metrics, hashed, accepted))
-        for _, alike in groupby(changed, _batch):
-            found += _contrasted(list(alike))
-        return sorted(found, key=lambda one: one.period.number)
-
-    return home.remember(slot, program.version, load)
+    """The periods that have data, oldest first. Those that have not changed are reused."""
+    metrics, hashed, accepted = program.settings.measured, program.settings.assignment == "hash", program.accepted
+    before = {one.period.number: one for one in last_result(history, home, program) or ()}
+    kept, changed = [], []
+    with home.database.read() as session:
+        stored = stored_inputs(session, program.id)
+        for period in (period for period in program.periods if period.number in stored):
+            old, inputs = before.get(period.number), stored[period.number]
+            if old and (old.period, old.inputs, old.metrics, old.accepted) == (period, inputs, metrics, accepted):
+                kept.append(old)
+            else:
+                window = load_piece(session, program.id, period.number, "window", Window)
+                assert window is not None
+                changed.append(PeriodResult(program.id, period, inputs, window, metrics, hashed, accepted))
+    for _, alike in groupby(changed, _batch):
+        _set_contrasts(list(alike))
+    return sorted(kept + changed, key=lambda one: one.period.number)
 
 
-def _batch(one: _Stored) -> bool | str:
-    """Equal for the periods that share a pass: small ones from the same kind of source."""
+def _batch(one: PeriodResult) -> bool | str:
+    """Equal for the periods that share a pass: small ones whose readings have the same arrays."""
     small = len(one.parameters) * len(one.metrics) <= SMALL
     return one.window.readings.correlation is None if small else one.inputs
 
 
-def _contrasted(periods: list[_Stored]) -> Iterator[PeriodResult]:
+def _set_contrasts(periods: list[PeriodResult]) -> None:
     """From one pass over all their stations."""
     values, weights = np.concatenate([one.values for one in periods]), periods[0].weights
     kinds = zip(*(one.stage_readings() for one in periods), strict=True)
     whole, early, burn_in, daily = (contrast(Readings.join(kind), values, weights) for kind in kinds)
-    settling = settle(whole, early, burn_in, daily, np.concatenate([one.stages.share for one in periods]))
+    novelty = settle(whole, early, burn_in, daily, np.concatenate([one.stages.share for one in periods]))
     gradient, curvature = slopes(whole, np.concatenate([one.offsets for one in periods]))
     end = 0
     for one in periods:
         own = slice(end, end := end + len(one.parameters))
-        stored = one.period, one.inputs, one.window, one.metrics, one.hashed, one.accepted
-        yield PeriodResult(*stored, _rows(whole, own), _rows(settling, own), (gradient[own], curvature[own]))
-
-
-def _rows(whole: Any, rows: slice) -> Any:
-    if isinstance(whole, np.ndarray):
-        return whole[rows]
-    return type(whole)(*(_rows(getattr(whole, field.name), rows) for field in fields(whole)))
+        one.contrasts, one.novelty, one.slopes = whole[own], novelty[own], (gradient[own], curvature[own])
 
 
 def measured_in(home: Home, program: Program, number: int | None) -> PeriodResult | None:
@@ -246,14 +236,9 @@ def measured_in(home: Home, program: Program, number: int | None) -> PeriodResul
     return next((one for one in found if one.period.number == program.period(number).number), None)
 
 
-def slot_of(home: Home, program: Program, measured: PeriodResult) -> tuple[int, bool]:
-    """Where to remember a period's bulky answers. Past periods share a place, so browsing them fills no memory."""
-    return program.id, measured.period.number == history(home, program)[-1].period.number
-
-
-def piece_of(home: Home, program: Program, measured: PeriodResult, piece: Piece, kind: type[T]) -> T | None:
+def piece_of(home: Home, measured: PeriodResult, piece: Piece, kind: type[T]) -> T | None:
     with home.database.read() as session:
-        return load_piece(session, program.id, measured.period.number, piece, kind)
+        return load_piece(session, measured.program_id, measured.period.number, piece, kind)
 
 
 def require_metric(program: Program, name: str | None) -> None:

@@ -42,7 +42,7 @@ def table(
 ) -> api.InteractionTable:
     require_metric(program, metric)
     measured = measured_in(home, program, period)
-    detail = measured and piece_of(home, program, measured, "detail", Detail)
+    detail = measured and piece_of(home, measured, "detail", Detail)
     if not measured or not detail or first == second or not {first, second} <= set(measured.parameters):
         raise NotFound(f"{first} and {second} were not measured as a pair. That takes unit rows while both run.")
     a, b = measured.parameters.index(first), measured.parameters.index(second)

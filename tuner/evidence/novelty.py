@@ -21,16 +21,16 @@ def trends(home: Home, program: Program, period: int | None = None, metric: str 
 
 
 def _trend(measured: PeriodResult, station: int, metric: int) -> api.Trend:
-    settling, at = measured.settling, (station, metric)
-    early, whole, late = settling.early[at], measured.contrasts.effect[at], settling.late.sides[at]
+    novelty, at = measured.novelty, (station, metric)
+    early, whole, late = novelty.early[at], measured.contrasts.effect[at], novelty.late.sides[at]
     low, high = (
         one and api.SideOverTime(early=early[side], whole=whole[side], late=one)
         for side, one in enumerate(as_estimates(late))
     )
-    p_value = finite(settling.p_value[at])
+    p_value = finite(novelty.p_value[at])
     if p_value is None:
         verdict, sentence = "unknown", "There are too few measured days, or no estimate, to compare early with late."
-    elif not settling.changing[at]:
+    elif not novelty.changing[at]:
         verdict, sentence = "steady", "The late days agree with the early ones."
     else:
         side = int(np.nanargmax(np.abs(late.estimate - early)))

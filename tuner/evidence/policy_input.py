@@ -11,6 +11,7 @@ from analysis.estimation.novelty import design_effect
 from analysis.policy import Guardrail, HoldbackContrast, Pairs, PeriodReadings, PolicyInput, Posterior, StationState
 from analysis.policy.inputs import MONTH
 from tuner.evidence.history import PeriodResult, history
+from tuner.programs.cache import cached
 from tuner.programs.models import ProgramSettings
 from tuner.programs.state import Period, Program, served_of, space_of
 from tuner.schemas import OBJECTIVE
@@ -52,9 +53,9 @@ def situation_of(home: Home, program: Program) -> PolicyInput:
     )
 
 
+@cached
 def beliefs_of(home: Home, program: Program) -> Posterior:
-    version = (program.version, program.today)
-    return home.remember(("beliefs", program.id), version, lambda: Posterior(situation_of(home, program)))
+    return Posterior(situation_of(home, program))
 
 
 def served_on(program: Program, period: Period, day: date) -> Floats:
@@ -71,8 +72,8 @@ def shared_noise(program: Program, measured: PeriodResult, found: list[PeriodRes
         for one in run
         if one.window.carried_over is not None
     ]
-    # Summaries cannot show the correlation, so there it is the worst that the units allow.
-    worst = float(program.settings.units_repeat or measured.window.source != "summaries")
+    # Where the correlation is unknown, take the worst that the units allow.
+    worst = float(program.settings.units_repeat or measured.window.shows.carry_over)
     correlation = np.nan_to_num(np.fmax.reduce([np.full(len(measured.metrics), np.nan), *seen]), nan=worst)
     return design_effect(len(run), np.array([correlation[measured.weights != 0].max(), *correlation]))
 

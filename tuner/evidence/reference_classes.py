@@ -16,6 +16,7 @@ from analysis.shrinkage.joint import learn_true, shrink_jointly, side_noise
 from analysis.shrinkage.mixture_prior import ShrunkEstimates, known
 from tuner.evidence.history import PeriodResult, history
 from tuner.evidence.models import EffectKind
+from tuner.programs.cache import CacheKey
 from tuner.programs.models import EVERY_STATION
 from tuner.programs.state import Program
 from tuner.store.home import Home
@@ -38,20 +39,24 @@ class StationClass:
 class Classes:
     so_far: Sequence[PeriodResult]
     groups: Mapping[str, str]
+    current: bool
+    """Whether no later period has data."""
 
     @classmethod
     def up_to(cls, home: Home, program: Program, measured: PeriodResult) -> "Classes":
-        so_far = [one for one in history(home, program) if one.period.number <= measured.period.number]
-        return cls(so_far, {one.name: one.group for one in program.parameters if one.group})
+        periods = history(home, program)
+        so_far = [one for one in periods if one.period.number <= measured.period.number]
+        return cls(so_far, {one.name: one.group for one in program.parameters if one.group}, so_far == periods)
 
     @property
     def latest(self) -> PeriodResult:
         return self.so_far[-1]
 
     @property
-    def version(self) -> tuple[object, ...]:
-        """Differs whenever a statistic could."""
-        return (tuple(one.inputs for one in self.so_far), self.latest.metrics, tuple(self.groups.items()))
+    def cache_key(self) -> CacheKey:
+        """Past periods share one entry, so browsing them fills no memory."""
+        version = tuple(one.inputs for one in self.so_far), self.latest.metrics, tuple(self.groups.items())
+        return CacheKey((self.latest.program_id, self.current), version)
 
     @cached_property
     def stations(self) -> list[tuple[int, str]]:

@@ -18,6 +18,7 @@ from analysis.estimation.readings import Readings
 from tuner.evidence.history import PeriodResult, history, piece_of, require_metric
 from tuner.evidence.models import TrajectoryRow
 from tuner.measure.results import Track, TrackDays
+from tuner.programs.cache import cached
 from tuner.programs.state import Program
 from tuner.store.home import Home
 
@@ -47,10 +48,6 @@ class Part:
 def parts(
     home: Home, program: Program, parameter: str | None = None, metric: str | None = None, period: int | None = None
 ) -> list[Part]:
-    def days_of(measured: PeriodResult) -> TrackDays | None:
-        slot = ("days", program.id, measured.period.number)
-        return home.remember(slot, measured.inputs, lambda: piece_of(home, program, measured, "track", TrackDays))
-
     require_metric(program, metric)
     parameter = parameter and program.parameter(parameter).name
     period = period and program.period(period).number
@@ -58,9 +55,14 @@ def parts(
     for measured in history(home, program):
         stations = [place for place, name in enumerate(measured.parameters) if parameter in (None, name)]
         metrics = [place for place in measured.shown if metric in (None, measured.names[place])]
-        if period in (None, measured.period.number) and stations and metrics and (held := days_of(measured)):
+        if period in (None, measured.period.number) and stations and metrics and (held := _days_of(home, measured)):
             found.append(Part(measured, stations, metrics, held.days))
     return found
+
+
+@cached
+def _days_of(home: Home, measured: PeriodResult) -> TrackDays | None:
+    return piece_of(home, measured, "track", TrackDays)
 
 
 def tables(
@@ -71,7 +73,7 @@ def tables(
     for part in found:
         rows = range(part.size)[max(offset - before, 0) : None if limit is None else max(offset + limit - before, 0)]
         before += part.size
-        if rows and (track := piece_of(home, program, part.measured, "track", Track)):
+        if rows and (track := piece_of(home, part.measured, "track", Track)):
             empty = False
             yield _table(program, part, track, rows)
     if empty:

@@ -4,7 +4,7 @@ import numpy as np
 
 from analysis.shrinkage.mixture_prior import known, q_values
 from analysis.shrinkage.reference_classes import share_kept, share_significant
-from tuner.evidence.estimates import estimates
+from tuner.evidence.estimates import estimate_rows
 from tuner.evidence.history import measured_in, require_metric
 from tuner.evidence.models import EffectKind
 from tuner.evidence.reference_classes import Classes
@@ -43,7 +43,7 @@ def reference(
                 )
             )
         share = share_significant(raw) if members else None
-        rows = estimates(home, program, measured.period.number).estimates
+        rows = estimate_rows(home, classes)
         result = next((row for row in rows if (row.parameter, row.metric) == (parameter, metric)), None)
     return api.Reference(
         stale=program.stale,

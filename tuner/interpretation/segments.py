@@ -5,7 +5,6 @@ Shapes: P stations by L levels. The statistics see gradients times their steps, 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +16,12 @@ from analysis.shrinkage.mixture_prior import ShrunkEstimates
 from analysis.shrinkage.segments import level_q_values, shrink_levels, spread
 from tuner.errors import NotFound
 from tuner.evidence.effects import finite
-from tuner.evidence.estimates import estimates, why_none
-from tuner.evidence.history import PeriodResult, measured_in, piece_of, require_metric, slot_of
+from tuner.evidence.estimates import estimate_rows, why_none
+from tuner.evidence.history import PeriodResult, measured_in, piece_of, require_metric
 from tuner.evidence.reference_classes import Classes
 from tuner.interpretation import models as api
 from tuner.measure.results import Detail, Segment
+from tuner.programs.cache import cached
 from tuner.programs.state import Program
 from tuner.schemas import Effect
 from tuner.store.home import Home
@@ -58,8 +58,7 @@ def breakdown(
     measured = measured_in(home, program, period)
     parts: list[Breakdown] = []
     if measured and declared:
-        version, make = Classes.up_to(home, program, measured).version, partial(_parts, home, program, measured, metric)
-        found = home.remember(("segments", slot_of(home, program, measured), metric), version, make)
+        found = _parts(home, Classes.up_to(home, program, measured), metric)
         parts = [part for name, part in found if name in declared and segment in (None, name)]
     rows = pa.concat_tables([COLUMNS.empty_table(), *(part.rows for part in parts)])
     if parameter is not None:
@@ -86,10 +85,12 @@ def page(program: Program, found: Breakdown, offset: int, limit: int) -> api.Seg
     )
 
 
-def _parts(home: Home, program: Program, measured: PeriodResult, metric: str | None) -> list[tuple[str, Breakdown]]:
+@cached
+def _parts(home: Home, classes: Classes, metric: str | None) -> list[tuple[str, Breakdown]]:
     """One for each segment and metric."""
-    detail = piece_of(home, program, measured, "detail", Detail)
-    overall = {(r.parameter, r.metric): r.gradient for r in estimates(home, program, measured.period.number).estimates}
+    measured = classes.latest
+    detail = piece_of(home, measured, "detail", Detail)
+    overall = {(row.parameter, row.metric): row.gradient for row in estimate_rows(home, classes)}
     parts = []
     for segment in detail.segments if detail and measured.parameters else ():
         readings = segment.readings.of_metrics(measured.places).only(measured.past_burn_in[:, None])
@@ -170,6 +171,5 @@ def _why_empty(program: Program, measured: PeriodResult | None) -> str:
         return "The program has no segments. Name a column, such as country, in its segments, and send it with rows."
     if measured is None:
         return "No data has arrived yet."
-    if measured.window.source == "summaries":
-        return "Bucket summaries cannot show segments. That takes rows for each unit."
-    return f"No station asked for was measured by segment in period {measured.period.number}."
+    unmeasured = f"No station asked for was measured by segment in period {measured.period.number}."
+    return measured.window.shows.no_segments or unmeasured

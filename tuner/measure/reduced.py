@@ -7,6 +7,7 @@ from sqlmodel import Session, col, select
 
 from tuner.compute.plan import Manifest, Plan
 from tuner.measure.jobs import plan_of
+from tuner.programs.cache import cached
 from tuner.programs.state import Program
 from tuner.schemas import Output
 from tuner.store.home import Home
@@ -27,12 +28,10 @@ class MissingData:
         return f"Period {number} was reduced before {self.cause}. Run `tuner reduce --period {number}` again."
 
 
+@cached
 def receipts(home: Home, program: Program) -> dict[int, Receipt]:
-    def read() -> dict[int, Receipt]:
-        with home.database.read() as session:
-            return receipts_within(session, program)
-
-    return home.remember(("receipts", program.id), program.version, read)
+    with home.database.read() as session:
+        return receipts_within(session, program)
 
 
 def receipts_within(session: Session, program: Program) -> dict[int, Receipt]:

@@ -4,6 +4,7 @@ from sqlalchemy import delete
 from sqlmodel import col
 
 from tuner.compute.rows import UnreadableFile
+from tuner.ingest import summaries
 from tuner.ingest.erasure import finish_erasures, unfinished_erasures
 from tuner.ingest.parts import checkpoints_of, naming_its_day
 from tuner.measure import from_rows, from_summaries
@@ -58,7 +59,7 @@ def _drop_orphans(edit: Edit, jobs: dict[int, Job], fixed: set[int]) -> None:
 
 
 def _measure(home: Home, program: Program, job: Job) -> Result:
-    if job.source == "summaries":
+    if job.source == summaries.SOURCE:
         return from_summaries.measure(home, job, program.settings.units_repeat)
     earlier, done = None, 0
     with home.database.read() as session:

@@ -9,13 +9,15 @@ from analysis.arrays import Codes
 from tuner.compute.rows import HELD_BACK, KEY, Keys, bucket_codes, read_rows
 from tuner.compute.sketch import distinct_units
 from tuner.ingest.parts import Parts
+from tuner.programs.cache import cached
 from tuner.programs.state import Period, Program
 from tuner.schemas import BUCKET_PREFIX
 from tuner.store.home import Home
-from tuner.store.tables import PartRow
 
 DAYS_COMPARED = 28
 UNITS_COMPARED = 20_000
+PartFiles = tuple[tuple[str, ...], ...]
+"""The names of each part's files. A stored file never changes."""
 
 
 def drawn_on(home: Home, program: Program, period: Period, parts: Parts, days: Parts, previous: date | None) -> date:
@@ -24,7 +26,7 @@ def drawn_on(home: Home, program: Program, period: Period, parts: Parts, days: P
         return previous
     if program.settings.assignment == "hash":
         return period.starts_on
-    names = [post.parameter for post in period.running]
+    names = tuple(station.parameter for station in period.running)
     columns = {BUCKET_PREFIX + name for name in names}
     logged = logged_before(period, parts)
     after = [part for held in list(days.values())[:DAYS_COMPARED] for part in held if columns & set(part.columns)]
@@ -33,8 +35,9 @@ def drawn_on(home: Home, program: Program, period: Period, parts: Parts, days: P
     ]
     if not before or not after:  # nothing shows a reshuffle, so unless told otherwise, assume there was none
         return period.starts_on if program.settings.reshuffle == "period" else previous or period.starts_on
-    compared = (*names, *(part.fingerprint for part in (*before, *after)))
-    repeat = home.remember(("repeat", program.id, period.number), compared, lambda: _repeat(home, names, before, after))
+    slices = 1 + distinct_units(part.sketch for part in after) // UNITS_COMPARED
+    earlier, later = (tuple(tuple(part.files) for part in side) for side in (before, after))
+    repeat = _repeat(home, names, earlier, later, slices)
     return (previous or logged[0]) if repeat else period.starts_on
 
 
@@ -44,9 +47,9 @@ def logged_before(period: Period, parts: Parts) -> list[date]:
     return [day for day, held in parts.items() if day < period.starts_on and columns & set(held[0].columns)]
 
 
-def _repeat(home: Home, names: list[str], before: list[PartRow], after: list[PartRow]) -> bool:
+@cached
+def _repeat(home: Home, names: tuple[str, ...], before: PartFiles, after: PartFiles, slices: int) -> bool:
     """Whether returning units keep any station's bucket clearly more often than the third that chance gives."""
-    slices = 1 + distinct_units(part.sketch for part in after) // UNITS_COMPARED
     earlier, later = (_first_buckets(home, names, parts, slices) for parts in (before, after))
     for (old_keys, old), (new_keys, new) in zip(earlier, later, strict=True):
         _, were, are = np.intersect1d(old_keys, new_keys, assume_unique=True, return_indices=True)
@@ -55,8 +58,8 @@ def _repeat(home: Home, names: list[str], before: list[PartRow], after: list[Par
     return False
 
 
-def _first_buckets(home: Home, names: list[str], parts: list[PartRow], slices: int) -> Iterable[tuple[Keys, Codes]]:
-    tables = [read_rows(home.files.paths(part.files), 0, slices) for part in parts]
+def _first_buckets(home: Home, names: Iterable[str], parts: PartFiles, slices: int) -> Iterable[tuple[Keys, Codes]]:
+    tables = [read_rows(home.files.paths(files), 0, slices) for files in parts]
     for name in names:
         told = [(rows[KEY].to_numpy(), codes) for rows in tables if (codes := bucket_codes(rows, name)) is not None]
         keys = np.concatenate([np.zeros(0, np.uint64), *(keys[codes < HELD_BACK] for keys, codes in told)])

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from analysis.arrays import Flags, Floats, Ints
 from analysis.estimation.comparisons import Comparisons
 from analysis.estimation.readings import Readings
+from tuner.measure.capabilities import CAPABILITIES, Capabilities
 
 HEAVY_TAIL = 0.36  # of the variance, without which errors would be a fifth narrower
 
@@ -111,6 +112,10 @@ class Window:
     tails: list[Tail] | None = None
     unlimited: Readings | None = None
     """`readings` without the limits on extreme units, if there are any."""
+
+    @property
+    def shows(self) -> Capabilities:
+        return CAPABILITIES[self.source]
 
 
 @dataclass(frozen=True)

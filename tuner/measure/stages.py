@@ -20,7 +20,7 @@ def with_stages(result: Result, plan: Plan) -> Result:
     counts &= ~np.isin(days, [day.toordinal() for day in plan.excluded])
 
     # A cumulative summary reaches back further than the first day on which one was sent.
-    begins = (window.through - window.days.max(axis=1)) if window.source == "summaries" else _first(counts, days) - 1
+    begins = _first(counts, days) - 1 if window.shows.separate_days else window.through - window.days.max(axis=1)
     served_since = plan.served_since(date.fromordinal(window.last_day))
     if window.with_burn_in is not None:
         begins = np.where(window.with_burn_in, served_since - 1, begins)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from functools import partial
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from tuner.evidence.history import PeriodResult, history, piece_of, require_metr
 from tuner.evidence.trajectories import excluded_on, running_on, series
 from tuner.measure.results import Track
 from tuner.plots import models as api
+from tuner.programs.cache import cached
 from tuner.programs.state import Program
 from tuner.schemas import OBJECTIVE
 from tuner.store.home import Home
@@ -36,12 +36,12 @@ Shown = list[tuple[PeriodResult, Paths]]
 
 
 def frame(home: Home, program: Program, view: api.MatrixView) -> api.Frame:
-    return _frame(home, program, view, _shown(home, program, view))
+    return _frame(home, program, view, _shown(home, program, view.span, view.periods))
 
 
 def matrix(home: Home, program: Program, view: api.MatrixView) -> tuple[api.Frame, Iterator[list[api.Cell]]]:
     """Each parameter's cells are made when they are asked for, since all of them can take hundreds of megabytes."""
-    shown = _shown(home, program, view)
+    shown = _shown(home, program, view.span, view.periods)
     shared = _frame(home, program, view, shown)
     parameters = [program.parameter(view.parameter)] if view.parameter else program.parameters
     metrics = [view.metric] if view.metric else shared.metrics
@@ -49,29 +49,25 @@ def matrix(home: Home, program: Program, view: api.MatrixView) -> tuple[api.Fram
     return shared, rows
 
 
-def _shown(home: Home, program: Program, view: api.MatrixView) -> Shown:
-    """Paths are kept period by period, so a new day costs only its own period."""
+def _shown(home: Home, program: Program, span: str, periods: int) -> Shown:
+    return [(one, paths) for one in history(home, program)[-periods:] if (paths := _paths(home, one, span))]
 
-    def load(one: PeriodResult) -> Paths | None:
-        track = piece_of(home, program, one, "track", Track) if one.parameters else None
-        if track is None or not len(track.days):
-            return None
-        stored = track.alone if view.span == "daily" else track.so_far
-        _, mean, effect, se = series(one, stored, track.days, list(range(len(one.parameters))))
-        stopped, shown = np.where(running_on(one, track.days), 0.0, np.nan)[..., None, None], len(one.shown)
-        levels, effects = mean[None, ..., :shown], np.stack([effect[..., ::2, :shown], se[..., ::2, :shown]])
-        return Paths(track.days, one.parameters, one.names[:shown], levels + stopped, effects + stopped)
 
-    require_metric(program, view.metric or None)
-    shown = []
-    for one in history(home, program)[-view.periods :]:
-        slot, version = ("paths", program.id, one.period.number, view.span), (one.inputs, one.period, one.metrics)
-        if found := home.remember(slot, version, partial(load, one)):
-            shown.append((one, found))
-    return shown
+@cached
+def _paths(home: Home, one: PeriodResult, span: str) -> Paths | None:
+    """Cached period by period, so a new day costs only its own period."""
+    track = piece_of(home, one, "track", Track) if one.parameters else None
+    if track is None or not len(track.days):
+        return None
+    stored = track.alone if span == "daily" else track.so_far
+    _, mean, effect, se = series(one, stored, track.days, list(range(len(one.parameters))))
+    stopped, shown = np.where(running_on(one, track.days), 0.0, np.nan)[..., None, None], len(one.shown)
+    levels, effects = mean[None, ..., :shown], np.stack([effect[..., ::2, :shown], se[..., ::2, :shown]])
+    return Paths(track.days, one.parameters, one.names[:shown], levels + stopped, effects + stopped)
 
 
 def _frame(home: Home, program: Program, view: api.MatrixView, shown: Shown) -> api.Frame:
+    require_metric(program, view.metric or None)
     days = range(shown[0][0].period.starts_on.toordinal(), shown[-1][1].days[-1] + 1) if shown else range(0)
     dates = [date.fromordinal(day) for day in days]
     metrics = list(dict.fromkeys(metric for _, one in shown for metric in one.metrics))
@@ -86,18 +82,18 @@ def _frame(home: Home, program: Program, view: api.MatrixView, shown: Shown) -> 
         pulls=[pull for one, _ in shown for pull in one.period.pulls if view.parameter in (None, pull.parameter)],
         excluded=sorted(program.excluded_days.intersection(dates)),
         metrics=[metric for metric in metrics if metric != OBJECTIVE or view.show == "effects"],
-        reach=home.remember(
-            ("reach", program.id, view.span, len(shown)), program.version, lambda: _reach(program, shown, metrics)
-        ),
+        reach=_reach(home, program, view.span, view.periods),
     )
 
 
-def _reach(program: Program, shown: Shown, metrics: list[str]) -> dict[str, float]:
+@cached
+def _reach(home: Home, program: Program, span: str, periods: int) -> dict[str, float]:
     """The largest, over stations and periods, of the 95th percentile of |effect| + se on days that decide.
 
     A period's noisy first days would otherwise set the scale, and flatten everything after them.
     """
-    reach = dict.fromkeys(metrics, 0.0)
+    shown = _shown(home, program, span, periods)
+    reach = {metric: 0.0 for _, one in shown for metric in one.metrics}
     for measured, one in shown:
         excluded, burn_in = excluded_on(program, one.days), one.days < measured.period.measured_from.toordinal()
         deciding = ~excluded if burn_in.all() else ~excluded & ~burn_in

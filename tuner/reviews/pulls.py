@@ -47,7 +47,7 @@ def evidence_so_far(home: Home, program: Program, measured: PeriodResult) -> pol
     }
     stations = [usable.get(one.name, -1) for one in program.parameters]
     contrasts = measured.contrast_if_enough_units()
-    track = piece_of(home, program, measured, "track", Track)
+    track = piece_of(home, measured, "track", Track)
     assert track is not None
     earlier = measured.contrast(track.so_far[max(len(track.days) - 2, 0)].of_metrics(measured.places))
     effect, covariance, day_before = (

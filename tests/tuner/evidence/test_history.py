@@ -1,5 +1,7 @@
 """Periods that are loaded together."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tests.service import summaries
@@ -30,10 +32,10 @@ def test_periods_are_contrasted_together_and_each_reads_as_it_would_alone(servic
     assert [len(one.settled.effect) for one in together] == [3, 3, 2, 2]
     assert len(calls) == 3  # one for each run of periods from the same source
     for one in together:
-        (by_itself,) = history._contrasted([one])
+        history._set_contrasts([by_itself := replace(one)])
         for found, alone in zip(one.slopes, by_itself.slopes, strict=True):
             np.testing.assert_allclose([found.estimate, found.se], [alone.estimate, alone.se], rtol=1e-9)
-        for part in ("contrasts", "settling"):
+        for part in ("contrasts", "novelty"):
             found, alone = (dict(codec.flatten(getattr(which, part))) for which in (one, by_itself))
             for name in alone:
                 np.testing.assert_allclose(found[name], alone[name], rtol=1e-9, err_msg=name)

@@ -92,7 +92,7 @@ def test_a_segment_level_is_the_one_from_before_the_salt(service):
     later = one_day(N, "2026-01-03", y=noise(2), plan=np.where(bucket == 1, "paid", "free"))
     service.send(pd.concat([before, first, later]))
     home, program = inside(service)
-    (segment,) = piece_of(home, program, measured_in(home, program, 1), "detail", Detail).segments
+    (segment,) = piece_of(home, measured_in(home, program, 1), "detail", Detail).segments
     sizes = dict(zip(segment.levels, segment.readings.units[:, 0, :, 0].sum(axis=1), strict=True))
     assert (sizes["free"], sizes.get("paid", 0), sum(sizes.values())) == (N / 2, 0, N)
 
