@@ -120,8 +120,8 @@ def _of_program(program: Program) -> Iterator[Alert]:
 
 
 def _outdated_reductions(home: Home, program: Program) -> Iterator[Alert]:
-    for number, lack in lacking(home, program).items():
-        yield Alert(kind="late_data", message=lack.advice(number), blocks=lack.misleads)
+    for number, missing in lacking(home, program).items():
+        yield Alert(kind="late_data", message=missing.advice(number), blocks=missing.misleads)
 
 
 def _sample_ratio(program: Program, measured: PeriodResult) -> Iterator[Alert]:

@@ -121,7 +121,7 @@ def unread_guardrails(home: Home, program: Program, measured: PeriodResult) -> I
     gap = measured.contrasts.gap
     for place, metric in enumerate(measured.metrics, start=1):
         unread = ((gap[:, 0] == NoEstimate.NONE) & (gap[:, place] != NoEstimate.NONE)).any(axis=-1)
-        unread &= [not post.halts for post in measured.posts]
+        unread &= [not record.halts for record in measured.posts]
         unripe = metric.lag_days and (gap[:, place] == NoEstimate.NO_DATA).all()
         if not metric.guarded or not unread.any() or unripe:
             continue

@@ -36,7 +36,7 @@ from tuner.tabular import Format, Limits
 
 Piece = tuple[date, str, pa.Table]
 """Some rows of one day and stream, in key order."""
-Shelf = dict[date, dict[str, list[Path]]]
+Spilled = dict[date, dict[str, list[Path]]]
 FEWEST_UNITS_IN_A_LEVEL = 30
 _ANY_SIZE = Limits(size=sys.maxsize)  # these are the team's own files, on its own machines
 
@@ -62,22 +62,22 @@ class Reduced(NamedTuple):
 class FileScan:
     """What the first pass learns."""
 
-    piles: dict[tuple[date, str], RowSummary] = field(default_factory=dict)
+    summaries: dict[tuple[date, str], RowSummary] = field(default_factory=dict)
     filled: Counter[tuple[date, str]] = field(default_factory=Counter)
     """The rows that have a lagging column beside their main ones."""
     files: list[FileSummary] = field(default_factory=list)
 
     def merge(self, other: "FileScan") -> "FileScan":
-        for key, pile in other.piles.items():
-            self.piles.setdefault(key, RowSummary()).add(pile)
+        for key, summary in other.summaries.items():
+            self.summaries.setdefault(key, RowSummary()).add(summary)
         self.filled.update(other.filled)
         self.files += other.files
         return self
 
-    def settle(self, order: ReductionRequest) -> tuple[Plan, int]:
+    def settle(self, request: ReductionRequest) -> tuple[Plan, int]:
         """The plan with its segments' levels, and the number of partitions."""
-        plan = order.plan
-        counts = {day: pile.rows for (day, stream), pile in self.piles.items() if stream == MAIN}
+        plan = request.plan
+        counts = {day: summary.rows for (day, stream), summary in self.summaries.items() if stream == MAIN}
         require_filled(self.filled, counts)
         _require_no_copies(self.files)
         _require_clear_midnights(self.files, plan.timezone)
@@ -86,10 +86,10 @@ class FileScan:
                 f"The files have no rows for period {plan.period}, which runs from {plan.starts_on} to "
                 f"{plan.ends_on or 'today'}. Check the path, or choose another period with --period."
             )
-        piles = [pile for (day, _), pile in self.piles.items() if day in counts]
-        plan = with_commonest_levels(plan, piles)
+        summaries = [summary for (day, _), summary in self.summaries.items() if day in counts]
+        plan = with_commonest_levels(plan, summaries)
         wire.blank(plan, counts)
-        return plan, partitions_for(plan, piles)
+        return plan, partitions_for(plan, summaries)
 
 
 def _require_no_copies(files: Sequence[FileSummary]) -> None:
@@ -110,64 +110,68 @@ def _require_clear_midnights(files: Sequence[FileSummary], timezone: str) -> Non
             raise InvalidInput(f"{file.path}: {ambiguous_midnight(*midnight, timezone)}")
 
 
-def reduce_here(order: ReductionRequest, files: Sequence[SourceFile]) -> Reduced:
-    survey = FileScan()
+def reduce_here(request: ReductionRequest, files: Sequence[SourceFile]) -> Reduced:
+    scan = FileScan()
     with tempfile.TemporaryDirectory(prefix="tuner-reduce-") as folder:
-        shelf = shelve((piece for file in files for piece in read_pieces(order, file, survey)), Path(folder))
-        plan, partitions = survey.settle(order)
-        reductions = (reduce_shelf(plan, shelf, partition, partitions) for partition in range(partitions))
-        paths = [path for _, streams in sorted(shelf.items(), reverse=True) for path in streams.get(MAIN, ())]
+        spilled = spill((piece for file in files for piece in read_pieces(request, file, scan)), Path(folder))
+        plan, partitions = scan.settle(request)
+        reductions = (reduce_spilled(plan, spilled, partition, partitions) for partition in range(partitions))
+        paths = [path for _, streams in sorted(spilled.items(), reverse=True) for path in streams.get(MAIN, ())]
         whole = functools.reduce(Partial.merge, reductions)
-        return finish(order, plan, survey, whole, lambda prefixes: ids_in_files(paths, prefixes))
+        return finish(request, plan, scan, whole, lambda prefixes: ids_in_files(paths, prefixes))
 
 
-def read_pieces(order: ReductionRequest, file: SourceFile, survey: FileScan) -> Iterator[Piece]:
-    """The rows of one file that the period needs. The file enters the survey once it is read to its end."""
-    plan, found = order.plan, FileScan()
+def read_pieces(request: ReductionRequest, file: SourceFile, scan: FileScan) -> Iterator[Piece]:
+    """The rows of one file that the period needs. The file enters the scan once it is read to its end."""
+    plan, found = request.plan, FileScan()
     hours: dict[date, Hours] = defaultdict(Counter)
-    erased = _erased(order.tombstones, order.tombstone_salt)
+    erased = _erased(request.tombstones, request.tombstone_salt)
     try:
         with file.on_disk() as path:
             format = Format.of_path(path)
-            for day, stream, rows in read_streams(order.rules, path, format, Counter(), _ANY_SIZE, file.given):
+            for day, stream, rows in read_streams(request.rules, path, format, Counter(), _ANY_SIZE, file.given):
                 hours[day] += hours_of(rows)
                 if plan.baseline_from <= day <= (plan.ends_on or day) and len(rows := erased.removed_from(rows)):
-                    found.piles.setdefault((day, stream), RowSummary()).add(RowSummary.of(rows, plan.segments))
+                    found.summaries.setdefault((day, stream), RowSummary()).add(RowSummary.of(rows, plan.segments))
                     yield day, stream, rows
     except (InvalidInput, TooLarge) as error:
         if not str(error).startswith("The file has no data rows"):  # a job writes such a file for an idle task
             raise type(error)(f"{file.path}: {error}") from None
-    found.filled.update({key: pile.rows for key, pile in found.piles.items() if (key[0], MAIN) in found.piles})
-    fingerprints = frozenset((*key, pile.fingerprint) for key, pile in found.piles.items())
-    found.files.append(FileSummary(file.path, sum(pile.rows for pile in found.piles.values()), fingerprints, hours))
-    survey.merge(found)
+    found.filled.update(
+        {key: summary.rows for key, summary in found.summaries.items() if (key[0], MAIN) in found.summaries}
+    )
+    fingerprints = frozenset((*key, summary.fingerprint) for key, summary in found.summaries.items())
+    found.files.append(
+        FileSummary(file.path, sum(summary.rows for summary in found.summaries.values()), fingerprints, hours)
+    )
+    scan.merge(found)
 
 
 _erased = functools.lru_cache(maxsize=1)(Erased)
 
 
-def shelve(pieces: Iterable[Piece], folder: Path) -> Shelf:
-    shelf: Shelf = defaultdict(lambda: defaultdict(list))
+def spill(pieces: Iterable[Piece], folder: Path) -> Spilled:
+    spilled: Spilled = defaultdict(lambda: defaultdict(list))
     for number, (day, stream, rows) in enumerate(pieces):
-        shelf[day][stream].append(path := folder / f"{number}.parquet")
+        spilled[day][stream].append(path := folder / f"{number}.parquet")
         write_rows(rows, path)
-    return shelf
+    return spilled
 
 
-def reduce_shelf(plan: Plan, shelf: Shelf, partition: int, partitions: int) -> Partial:
+def reduce_spilled(plan: Plan, spilled: Spilled, partition: int, partitions: int) -> Partial:
     """A lagging column waits for its day's main rows."""
     days = (
         (day, read_day([streams[name] for name in sorted(streams)], partition, partitions))
-        for day, streams in sorted(shelf.items())
+        for day, streams in sorted(spilled.items())
         if MAIN in streams
     )
     return reduce_partition(plan, Panel.blank(plan), days)
 
 
 def finish(
-    order: ReductionRequest,
+    request: ReductionRequest,
     plan: Plan,
-    survey: FileScan,
+    scan: FileScan,
     whole: Partial,
     find_ids: Callable[[list[int]], dict[int, str]],
 ) -> Reduced:
@@ -177,11 +181,11 @@ def finish(
         levels[name], folded = _without_small_levels(named, moments)
         segments.append(folded)
     parts = tuple(
-        ReducedPart(date=day, stream=stream, rows=pile.rows, fingerprint=pile.fingerprint)
-        for (day, stream), pile in sorted(survey.piles.items())
-        if (day, MAIN) in survey.piles
+        ReducedPart(date=day, stream=stream, rows=summary.rows, fingerprint=summary.fingerprint)
+        for (day, stream), summary in sorted(scan.summaries.items())
+        if (day, MAIN) in scan.summaries
     )
-    manifest = Manifest(format=FORMAT, period=plan.period, digest=order.digest, levels=levels, parts=parts)
+    manifest = Manifest(format=FORMAT, period=plan.period, digest=request.digest, levels=levels, parts=parts)
     profiles = reduction.profiles[:, [groups_of(plan.segments).index(group) for group in groups_of(levels)]]
     profiles[:, 1:, :, Sum.TOTAL :] *= profiles[:, 1:, :, : Sum.TOTAL] >= FEWEST_ROWS  # or they show a unit's values
     tails = replace(reduction.tails, prefixes=np.zeros_like(reduction.tails.prefixes))

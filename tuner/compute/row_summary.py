@@ -62,17 +62,17 @@ def sum_of(fingerprints: Iterable[str]) -> str:
     return f"{sum(int(one, 16) for one in fingerprints) % 2**64:x}"
 
 
-def partitions_for(plan: Plan, piles: Sequence[LevelsAndUnits]) -> int:
+def partitions_for(plan: Plan, summaries: Sequence[LevelsAndUnits]) -> int:
     width = 2 * len(plan.totals) + len(plan.segments) + len(plan.stations) // 8 + 2
-    return 1 << (distinct_units(pile.sketch for pile in piles) * width // NUMBERS_IN_A_PARTITION).bit_length()
+    return 1 << (distinct_units(summary.sketch for summary in summaries) * width // NUMBERS_IN_A_PARTITION).bit_length()
 
 
-def with_commonest_levels(plan: Plan, piles: Sequence[LevelsAndUnits]) -> Plan:
+def with_commonest_levels(plan: Plan, summaries: Sequence[LevelsAndUnits]) -> Plan:
     levels = {}
     for segment in plan.segments:
         counts: Counter[str] = Counter()
-        for pile in piles:
-            counts.update(pile.levels.get(segment, {}))
+        for summary in summaries:
+            counts.update(summary.levels.get(segment, {}))
         ranked = sorted((-rows, level) for level, rows in counts.items() if level != OTHER_LEVEL)
         levels[segment] = tuple(level for _, level in ranked[:MOST_LEVELS])
     return plan.model_copy(update={"segments": levels})

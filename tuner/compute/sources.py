@@ -39,7 +39,7 @@ class SourceFile:
             yield path
 
 
-def files_under(place: str, order: ReductionRequest) -> list[SourceFile]:
+def files_under(place: str, request: ReductionRequest) -> list[SourceFile]:
     """In order of their paths, without dated folders that the period cannot need."""
     try:
         if "://" in place:
@@ -52,9 +52,9 @@ def files_under(place: str, order: ReductionRequest) -> list[SourceFile]:
         raise InvalidInput(f"Cannot list {place} ({error}). Give a file or a folder that can be read.") from None
     if not listed:
         raise InvalidInput(f"{place} has no files. Check the path.")
-    files = [SourceFile(system, path, _given(path, order)) for path in listed]
+    files = [SourceFile(system, path, _given(path, request)) for path in listed]
     # A file's own timestamps may fall a day either side of its folder's date, in another time zone.
-    first, last = order.plan.baseline_from - DAY, (order.plan.ends_on or order.rules.today) + DAY
+    first, last = request.plan.baseline_from - DAY, (request.plan.ends_on or request.rules.today) + DAY
     return [one for one in files if not isinstance(day := one.given.get("date"), date) or first <= day <= last]
 
 
@@ -65,8 +65,8 @@ def _listed(system: fs.FileSystem, root: str) -> list[str]:
     return [path for path in paths if not any(n[0] in "_." for n in PurePosixPath(path).relative_to(root).parts)]
 
 
-def _given(path: str, order: ReductionRequest) -> dict[str, object]:
-    wanted = {fold(name): name for name in ("date", *order.rules.segments)}
+def _given(path: str, request: ReductionRequest) -> dict[str, object]:
+    wanted = {fold(name): name for name in ("date", *request.rules.segments)}
     given: dict[str, object] = {}
     for folder in PurePosixPath(path).parent.parts:
         key, equals, value = folder.partition("=")

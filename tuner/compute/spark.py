@@ -13,7 +13,7 @@ import pyarrow as pa
 from tuner.compute.plan import Plan, ReductionRequest
 from tuner.compute.prefixes import ids_in_rows
 from tuner.compute.reduce import Partial
-from tuner.compute.remote import FileScan, Reduced, finish, read_pieces, reduce_shelf, shelve
+from tuner.compute.remote import FileScan, Reduced, finish, read_pieces, reduce_spilled, spill
 from tuner.compute.rows import KEY
 from tuner.compute.sources import SourceFile
 from tuner.errors import InvalidInput, TunerError, Unavailable
@@ -27,7 +27,7 @@ Packed = tuple[Place, bytes]
 MOST_FILE_TASKS = 10_000
 
 
-def reduce_on_spark(url: str, order: ReductionRequest, files: Sequence[SourceFile]) -> Reduced:
+def reduce_on_spark(url: str, request: ReductionRequest, files: Sequence[SourceFile]) -> Reduced:
     try:
         from py4j.protocol import Py4JError
         from pyspark import SparkConf, SparkContext
@@ -35,10 +35,10 @@ def reduce_on_spark(url: str, order: ReductionRequest, files: Sequence[SourceFil
     except ImportError:
         raise InvalidInput("--spark needs PySpark. Install 'weather-stations[spark]'.") from None
     try:
-        with SparkContext(url, f"tuner reduce {order.plan.program}", conf=SparkConf()) as spark:
+        with SparkContext(url, f"tuner reduce {request.plan.program}", conf=SparkConf()) as spark:
             if url.startswith("local"):  # executors on this machine need this environment's packages
                 spark.pythonExec = sys.executable
-            return _reduce(spark, order, files)
+            return _reduce(spark, request, files)
     except (Py4JError, PySparkException) as error:
         raise Unavailable(
             f"Spark at {url} failed, and nothing was sent. Check the address, Java, and that every executor has this "
@@ -46,17 +46,17 @@ def reduce_on_spark(url: str, order: ReductionRequest, files: Sequence[SourceFil
         ) from None
 
 
-def _reduce(spark: "SparkContext", order: ReductionRequest, files: Sequence[SourceFile]) -> Reduced:
+def _reduce(spark: "SparkContext", request: ReductionRequest, files: Sequence[SourceFile]) -> Reduced:
     from pyspark import StorageLevel
 
     tasks = spark.parallelize(list(enumerate(files)), max(min(len(files), MOST_FILE_TASKS), 1))
-    read = tasks.mapPartitions(lambda some: _read(order, some)).persist(StorageLevel.DISK_ONLY)
-    survey = FileScan()
+    read = tasks.mapPartitions(lambda some: _read(request, some)).persist(StorageLevel.DISK_ONLY)
+    scan = FileScan()
     for found in read.flatMap(lambda one: [] if isinstance(one, tuple) else [one]).collect():
         if isinstance(found, TunerError):
             raise found
-        survey.merge(found)
-    plan, needed = survey.settle(order)
+        scan.merge(found)
+    plan, needed = scan.settle(request)
     partitions = max(needed, spark.defaultParallelism)
     slices = read.flatMap(lambda one: _sliced(one, partitions) if isinstance(one, tuple) else [])
     reductions = slices.partitionBy(partitions, int).mapPartitionsWithIndex(
@@ -67,19 +67,21 @@ def _reduce(spark: "SparkContext", order: ReductionRequest, files: Sequence[Sour
         pieces = read.flatMap(lambda one: [one[1]] if isinstance(one, tuple) else [])
         return dict(pieces.flatMap(lambda data: ids_in_rows(_unpack(data), prefixes).items()).collect())
 
-    return finish(order, plan, survey, reductions.treeReduce(Partial.merge), find_ids)
+    return finish(request, plan, scan, reductions.treeReduce(Partial.merge), find_ids)
 
 
-def _read(order: ReductionRequest, files: Iterable[tuple[int, SourceFile]]) -> Iterator[Packed | FileScan | TunerError]:
+def _read(
+    request: ReductionRequest, files: Iterable[tuple[int, SourceFile]]
+) -> Iterator[Packed | FileScan | TunerError]:
     """A fault in a file is handed back, not raised: Spark would try again, then bury it in a stack trace."""
-    survey = FileScan()
+    scan = FileScan()
     try:
         for place, file in files:
-            for number, (day, stream, rows) in enumerate(read_pieces(order, file, survey)):
+            for number, (day, stream, rows) in enumerate(read_pieces(request, file, scan)):
                 yield (place, number, day, stream), _pack(rows)
     except TunerError as error:
         yield error
-    yield survey
+    yield scan
 
 
 def _sliced(piece: Packed, partitions: int) -> Iterator[tuple[int, Packed]]:
@@ -102,10 +104,10 @@ def _reduce_partition(plan: Plan, sent: Iterable[Packed], partition: int, partit
                 places.append(place)
                 yield *place[2:], _unpack(data)
 
-        shelf = shelve(pieces(), Path(folder))
-        for paths in (paths for streams in shelf.values() for paths in streams.values()):
+        spilled = spill(pieces(), Path(folder))
+        for paths in (paths for streams in spilled.values() for paths in streams.values()):
             paths.sort(key=lambda path: places[int(path.stem)])
-        return reduce_shelf(plan, shelf, partition, partitions)
+        return reduce_spilled(plan, spilled, partition, partitions)
 
 
 def _pack(rows: pa.Table) -> bytes:

@@ -198,8 +198,8 @@ def _notes(measured: PeriodResult) -> list[str]:
             f"Buckets date from {date.fromordinal(window.salted_on)}, so periods since then share their noise."
         )
     notes += [
-        f"{post.parameter} was paused; its evidence ends on {post.until}."
-        for post in measured.period.running
-        if post.until
+        f"{record.parameter} was paused; its evidence ends on {record.until}."
+        for record in measured.period.running
+        if record.until
     ]
     return notes

@@ -86,7 +86,7 @@ class PeriodResult:
 
     @cached_property
     def parameters(self) -> list[str]:
-        return [post.parameter for post in self.period.running]
+        return [record.parameter for record in self.period.running]
 
     @cached_property
     def names(self) -> list[str]:
@@ -107,19 +107,19 @@ class PeriodResult:
     def posts(self) -> list[StationRecord]:
         """[P] with the values that `readings` are of: those of each station's last day."""
         days = (date.fromordinal(max(day, 1)) for day in self.window.through.tolist())
-        return [post.tested_on(day) for post, day in zip(self.period.running, days, strict=True)]
+        return [record.tested_on(day) for record, day in zip(self.period.running, days, strict=True)]
 
     @cached_property
     def values(self) -> Floats:
         """[P, 3] of `posts`."""
-        return np.array([post.served for post in self.posts], float)
+        return np.array([record.served for record in self.posts], float)
 
     def values_on(self, days: Ints) -> Floats:
         """[T, P, 3] for days given as ordinals."""
         posts = self.period.running
-        values = np.tile(np.array([post.served for post in posts], float), (len(days), 1, 1))
-        for station, post in enumerate(posts):
-            for pull in post.pulls:
+        values = np.tile(np.array([record.served for record in posts], float), (len(days), 1, 1))
+        for station, record in enumerate(posts):
+            for pull in record.pulls:
                 values[days >= pull.since.toordinal(), station, BUCKETS.index(pull.bucket)] = pull.after
         return values
 

@@ -60,7 +60,7 @@ def beliefs_of(home: Home, program: Program) -> Posterior:
 
 def served_on(program: Program, period: Period, day: date) -> Floats:
     """[P, 3]. A parameter that the period does not serve has its starting value."""
-    served = {post.parameter: post.on(day).served for post in period.posts}
+    served = {record.parameter: record.on(day).served for record in period.posts}
     return np.array([served.get(one.name, (one.start,) * 3) for one in program.parameters], float)
 
 
@@ -133,7 +133,7 @@ def _holdback(program: Program, measured: PeriodResult, found: list[PeriodResult
     repeats = sum(one.period.holdback.salt == period.holdback.salt for one in found)
     if program.settings.assignment == "logged":  # the team's own system draws it, with the buckets
         repeats = max(repeats, sum(one.window.salted_on == window.salted_on for one in found))
-    starts = {post.parameter: post.start for post in period.posts}
+    starts = {record.parameter: record.start for record in period.posts}
     middle = date.fromordinal((period.measured_from.toordinal() + window.last_day) // 2)
     return HoldbackContrast(
         values=np.array([starts.get(one.name, one.start) for one in program.parameters], float),

@@ -20,8 +20,8 @@ class MetricPosterior:
     """
 
     def __init__(self, home: Home, program: Program, metric: str) -> None:
-        self._beliefs = beliefs_of(home, program)
-        self.situation = self._beliefs.situation
+        self._posterior = beliefs_of(home, program)
+        self.situation = self._posterior.situation
         self.column = self.situation.metrics.index(metric)
         """Where its readings are."""
         weights = {one.name: one.weight for one in program.settings.metrics if one.weight}
@@ -29,32 +29,32 @@ class MetricPosterior:
 
     def effects(self, station: int, values: Sequence[float]) -> Floats:
         """Of moving one station alone from its current value."""
-        return self._scale * self._beliefs.effects(station, values, self.situation.current_places, self._model).mean
+        return self._scale * self._posterior.effects(station, values, self.situation.current_places, self._model).mean
 
     def changes(self, before: Sequence[Values], after: Sequence[Values]) -> list[RelativeChange]:
-        return [self._scaled(one) for one in self._beliefs.changes(before, after, self._model)]
+        return [self._scaled(one) for one in self._posterior.changes(before, after, self._model)]
 
     def expected_readings(self) -> list[RelativeChange]:
-        return [self._scaled(one) for one in self._beliefs.expected_readings(self._model)]
+        return [self._scaled(one) for one in self._posterior.expected_readings(self._model)]
 
     def exploring(self, served: Floats, shares: Floats) -> list[RelativeChange]:
         """What side buckets add, for each of several mixes [n, stretches] of what was served [stretches, P, 3]."""
         current = served[..., [1, 1, 1]]
-        found = self._beliefs.modelled(served, current, np.zeros(len(served)), self._model)
+        found = self._posterior.modelled(served, current, np.zeros(len(served)), self._model)
         sds = np.sqrt((shares @ found.covariance * shares).sum(axis=1).clip(0))
         return [
-            self._scaled(self._beliefs.plain(*one, self._model)) for one in zip(shares @ found.mean, sds, strict=True)
+            self._scaled(self._posterior.plain(*one, self._model)) for one in zip(shares @ found.mean, sds, strict=True)
         ]
 
     def curve(self, station: int) -> Curve:
-        return curve_of(self._beliefs, station, self.situation.current_places, self._model, self._scale)
+        return curve_of(self._posterior, station, self.situation.current_places, self._model, self._scale)
 
     def _scaled(self, found: RelativeChange) -> RelativeChange:
         lower, upper = sorted((self._scale * found.lower, self._scale * found.upper))
         return RelativeChange(self._scale * found.mean, abs(self._scale) * found.sd, lower, upper)
 
 
-def curve_of(beliefs: Posterior, station: int, others: Floats, metric: int = 0, scale: float = 1.0) -> Curve:
-    values, found = beliefs.curve(station, others, metric)
+def curve_of(posterior: Posterior, station: int, others: Floats, metric: int = 0, scale: float = 1.0) -> Curve:
+    values, found = posterior.curve(station, others, metric)
     lower, upper = np.sort(scale * np.array([found.lower, found.upper]), axis=0).tolist()
     return Curve(values=values.tolist(), mean=(scale * found.mean).tolist(), lower=lower, upper=upper)

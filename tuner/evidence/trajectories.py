@@ -82,7 +82,7 @@ def tables(
 
 def running_on(measured: PeriodResult, days: Ints) -> Flags:
     """[T, P]"""
-    return days[:, None] <= [(post.until or date.max).toordinal() for post in measured.period.running]
+    return days[:, None] <= [(record.until or date.max).toordinal() for record in measured.period.running]
 
 
 def excluded_on(program: Program, days: Ints) -> Flags:

@@ -30,21 +30,21 @@ from tuner.store.tables import PartRow
 Mode = Literal["new", "replace"]
 
 
-def order_for(home: Home, name: str, number: int | None) -> ReductionRequest:
+def request_for(home: Home, name: str, number: int | None) -> ReductionRequest:
     """By default for yesterday's period, since that is the last day a daily job has in full."""
     with home.database.read() as session:
         program = load_within(home, session, name)
         if number is None:
             number = (program.period_on(program.today - DAY) or program.serving(program.today)).number
-        return _order(home, session, program, number)
+        return _request(home, session, program, number)
 
 
 def receive(home: Home, name: str, path: Path, mode: Mode, actor: str) -> Upload:
     with path.open("rb") as file:
         manifest = wire.read_manifest(file)
-        order = order_for(home, name, manifest.period)
-        _require_current(manifest, order)
-        plan, days = _checked(manifest, order)
+        request = request_for(home, name, manifest.period)
+        _require_current(manifest, request)
+        plan, days = _checked(manifest, request)
         reduction = wire.read_reduction(file, plan, days)
     if [day.ordinal for day in reduction.days] != [day.toordinal() for day in days if day >= plan.starts_on]:
         raise InvalidInput(f"The reduction's Moments are not for the days that it lists. {wire.REDO}")
@@ -54,17 +54,17 @@ def receive(home: Home, name: str, path: Path, mode: Mode, actor: str) -> Upload
     except (FloatingPointError, np.linalg.LinAlgError):
         raise InvalidInput(f"The reduction's numbers cannot be the Moments of any rows. {wire.REDO}") from None
     with editing(home, name, actor) as edit:
-        _require_current(manifest, _order(home, edit.session, edit.program, plan.period))
-        answer = _commit(home, edit, Receipt(plan=order.plan, manifest=manifest), result, mode)
-    advice = [lack.advice(number) for number, lack in lacking(home, load(home, name)).items()]
+        _require_current(manifest, _request(home, edit.session, edit.program, plan.period))
+        answer = _commit(home, edit, Receipt(plan=request.plan, manifest=manifest), result, mode)
+    advice = [missing.advice(number) for number, missing in lacking(home, load(home, name)).items()]
     return answer.model_copy(update={"notes": answer.notes + advice})
 
 
-def _order(home: Home, session: Session, program: Program, number: int) -> ReductionRequest:
+def _request(home: Home, session: Session, program: Program, number: int) -> ReductionRequest:
     period, held = program.period(number), holdings_of(home, session, program)
     if period.starts_on > program.today or not period.running:
-        why = f"starts on {period.starts_on}" if period.running else "has no running station"
-        raise Conflict(f"Period {number} {why}, so there is nothing to reduce. Choose another period.")
+        reason = f"starts on {period.starts_on}" if period.running else "has no running station"
+        raise Conflict(f"Period {number} {reason}, so there is nothing to reduce. Choose another period.")
     if number in held.sealed:
         raise Conflict(f"Period {number} was sealed when old rows were pruned. Choose a later period.")
     if (source := held.source(number)) not in (None, shared.REDUCED):
@@ -79,17 +79,17 @@ def _order(home: Home, session: Session, program: Program, number: int) -> Reduc
     )
 
 
-def _require_current(manifest: Manifest, order: ReductionRequest) -> None:
-    if manifest.digest != order.digest:
+def _require_current(manifest: Manifest, request: ReductionRequest) -> None:
+    if manifest.digest != request.digest:
         raise Conflict(
             f"The reduction was made for an outdated plan of period {manifest.period}: its metrics, days, stations or "
             f"excluded or erased units have changed since. {wire.REDO}"
         )
 
 
-def _checked(manifest: Manifest, order: ReductionRequest) -> tuple[Plan, list[date]]:
+def _checked(manifest: Manifest, request: ReductionRequest) -> tuple[Plan, list[date]]:
     """The plan with the reduction's levels, and its days, those of history included."""
-    plan, rules = order.plan, order.rules
+    plan, rules = request.plan, request.rules
     keys = [(part.date, part.stream) for part in manifest.parts]
     days = [day for day, stream in keys if not stream]
     last = min(plan.ends_on or rules.today, rules.today)

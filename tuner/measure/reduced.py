@@ -41,10 +41,12 @@ def receipts_within(session: Session, program: Program) -> dict[int, Receipt]:
 
 def lacking(home: Home, program: Program) -> dict[int, MissingData]:
     found = receipts(home, program)
-    return {number: lack for number, receipt in found.items() if (lack := _lack(program, receipt, max(found)))}
+    return {
+        number: missing for number, receipt in found.items() if (missing := _missing_data(program, receipt, max(found)))
+    }
 
 
-def _lack(program: Program, receipt: Receipt, latest: int) -> MissingData | None:
+def _missing_data(program: Program, receipt: Receipt, latest: int) -> MissingData | None:
     then = receipt.plan
     now = plan_of(program, program.period(then.period), then.salted_on)
     days = [part.date for part in receipt.manifest.parts if part.date >= then.starts_on]

@@ -43,7 +43,7 @@ def drawn_on(home: Home, program: Program, period: Period, parts: Parts, days: P
 
 def logged_before(period: Period, parts: Parts) -> list[date]:
     """The earlier days whose rows carry a bucket of one of the period's stations."""
-    columns = {BUCKET_PREFIX + post.parameter for post in period.running}
+    columns = {BUCKET_PREFIX + record.parameter for record in period.running}
     return [day for day, held in parts.items() if day < period.starts_on and columns & set(held[0].columns)]
 
 

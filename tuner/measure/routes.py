@@ -28,7 +28,7 @@ async def spooled(call: Ingesting, request: Request) -> AsyncIterator[Path]:
 @router.get("/plan")
 def get_plan(call: Ingesting, period: Annotated[int | None, Query(ge=1, le=LARGEST_ID)] = None) -> ReductionRequest:
     """What `tuner reduce` needs for a period, by default yesterday's."""
-    return from_reductions.order_for(call.home, call.name, period)
+    return from_reductions.request_for(call.home, call.name, period)
 
 
 @router.post("/reductions", openapi_extra=BODY, responses=SLOW)

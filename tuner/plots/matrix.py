@@ -119,11 +119,11 @@ def _cell(shown: Shown, shared: api.Frame, view: api.MatrixView, parameter: str,
         if np.isfinite(numbers[0, :, i]).any()
     }
     return api.Cell(
-        parameter=parameter, metric=metric, lines=lines, reason=None if lines else _why(ran, view, parameter, metric)
+        parameter=parameter, metric=metric, lines=lines, reason=None if lines else _reason(ran, view, parameter, metric)
     )
 
 
-def _why(ran: Shown, view: api.MatrixView, parameter: str, metric: str) -> str:
+def _reason(ran: Shown, view: api.MatrixView, parameter: str, metric: str) -> str:
     if not ran:
         return "The station has no data in these periods."
     if metric == OBJECTIVE and view.show == "levels":

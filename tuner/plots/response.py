@@ -14,23 +14,23 @@ from tuner.store.home import Home
 def response(home: Home, program: Program, name: str, metric: str) -> api.ResponseCurve:
     require_metric(program, metric)
     parameter = program.parameter(name)
-    beliefs, station = MetricPosterior(home, program, metric), program.parameters.index(parameter)
+    posterior, station = MetricPosterior(home, program, metric), program.parameters.index(parameter)
     periods = [one.period.number for one in history(home, program) if one.days.any()]
-    readings = list(_readings(beliefs, periods, station))
+    readings = list(_readings(posterior, periods, station))
     return api.ResponseCurve(
         stale=program.stale,
         parameter=name,
         metric=metric,
         value=parameter.value,
-        curve=beliefs.curve(station) if readings else None,
+        curve=posterior.curve(station) if readings else None,
         readings=readings,
         history=list(_stretches(program, name)),
     )
 
 
-def _readings(beliefs: MetricPosterior, periods: list[int], station: int) -> Iterator[api.SideReading]:
-    column = beliefs.column
-    for number, evidence in zip(periods, beliefs.situation.history, strict=False):
+def _readings(posterior: MetricPosterior, periods: list[int], station: int) -> Iterator[api.SideReading]:
+    column = posterior.column
+    for number, evidence in zip(periods, posterior.situation.history, strict=False):
         values, effects = evidence.values[station], evidence.effect[station, column]
         for side in np.flatnonzero(np.isfinite(effects)):
             yield api.SideReading(
@@ -40,14 +40,14 @@ def _readings(beliefs: MetricPosterior, periods: list[int], station: int) -> Ite
                 against=values[1],
                 estimate=effects[side],
                 se=evidence.covariance[station, column, side, side] ** 0.5,
-                height=effects[side] + beliefs.effects(station, [values[1]])[0],
+                height=effects[side] + posterior.effects(station, [values[1]])[0],
             )
 
 
 def _stretches(program: Program, name: str) -> Iterator[api.Stretch]:
     for period in program.periods:
-        for post in (post for post in period.posts if post.parameter == name):
-            later = {day for day in post.changes_on if program.period_on(day) is period}
+        for record in (record for record in period.posts if record.parameter == name):
+            later = {day for day in record.changes_on if program.period_on(day) is period}
             for day in sorted({period.starts_on, *later}):
-                served = post.on(day).model_dump(include={"low", "current", "high", "state"})
+                served = record.on(day).model_dump(include={"low", "current", "high", "state"})
                 yield api.Stretch(period=period.number, starts_on=day, **served)
