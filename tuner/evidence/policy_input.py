@@ -11,6 +11,7 @@ from analysis.estimation.novelty import design_effect
 from analysis.policy import Guardrail, HoldbackContrast, Pairs, PeriodReadings, PolicyInput, Posterior, StationState
 from analysis.policy.inputs import MONTH
 from tuner.evidence.history import PeriodResult, history
+from tuner.programs.cache import cached
 from tuner.programs.models import ProgramSettings
 from tuner.programs.state import Period, Program, served_of, space_of
 from tuner.schemas import OBJECTIVE
@@ -52,14 +53,14 @@ def situation_of(home: Home, program: Program) -> PolicyInput:
     )
 
 
+@cached
 def beliefs_of(home: Home, program: Program) -> Posterior:
-    version = (program.version, program.today)
-    return home.remember(("beliefs", program.id), version, lambda: Posterior(situation_of(home, program)))
+    return Posterior(situation_of(home, program))
 
 
 def served_on(program: Program, period: Period, day: date) -> Floats:
     """[P, 3]. A parameter that the period does not serve has its starting value."""
-    served = {post.parameter: post.on(day).served for post in period.posts}
+    served = {record.parameter: record.on(day).served for record in period.posts}
     return np.array([served.get(one.name, (one.start,) * 3) for one in program.parameters], float)
 
 
@@ -71,8 +72,8 @@ def shared_noise(program: Program, measured: PeriodResult, found: list[PeriodRes
         for one in run
         if one.window.carried_over is not None
     ]
-    # Summaries cannot show the correlation, so there it is the worst that the units allow.
-    worst = float(program.settings.units_repeat or measured.window.source != "summaries")
+    # Where the correlation is unknown, take the worst that the units allow.
+    worst = float(program.settings.units_repeat or measured.window.shows.carry_over)
     correlation = np.nan_to_num(np.fmax.reduce([np.full(len(measured.metrics), np.nan), *seen]), nan=worst)
     return design_effect(len(run), np.array([correlation[measured.weights != 0].max(), *correlation]))
 
@@ -132,7 +133,7 @@ def _holdback(program: Program, measured: PeriodResult, found: list[PeriodResult
     repeats = sum(one.period.holdback.salt == period.holdback.salt for one in found)
     if program.settings.assignment == "logged":  # the team's own system draws it, with the buckets
         repeats = max(repeats, sum(one.window.salted_on == window.salted_on for one in found))
-    starts = {post.parameter: post.start for post in period.posts}
+    starts = {record.parameter: record.start for record in period.posts}
     middle = date.fromordinal((period.measured_from.toordinal() + window.last_day) // 2)
     return HoldbackContrast(
         values=np.array([starts.get(one.name, one.start) for one in program.parameters], float),
