@@ -34,7 +34,7 @@ class ParameterConfig:
 @dataclass(frozen=True)
 class ServingConfig:
     period: int
-    offers: tuple[ParameterConfig, ...]
+    parameters: tuple[ParameterConfig, ...]
     holdback_share: float = 0.0
     holdback_salt: str = ""
 
@@ -48,13 +48,13 @@ class ServingConfig:
         ({'boost': 0.5}, {'boost': 'high'})
         """
         buckets = self._buckets(unit_id)
-        labels = [HOLDBACK] * len(self.offers) if buckets is None else [BUCKETS[bucket] for bucket in buckets]
-        return self._values(buckets), {o.parameter: label for o, label in zip(self.offers, labels, strict=True)}
+        labels = [HOLDBACK] * len(self.parameters) if buckets is None else [BUCKETS[bucket] for bucket in buckets]
+        return self._values(buckets), {o.parameter: label for o, label in zip(self.parameters, labels, strict=True)}
 
     def _values(self, buckets: list[int] | None) -> dict[str, float]:
         if buckets is None:
-            return {entry.parameter: entry.start for entry in self.offers}
-        return {entry.parameter: entry.values[bucket] for entry, bucket in zip(self.offers, buckets, strict=True)}
+            return {entry.parameter: entry.start for entry in self.parameters}
+        return {entry.parameter: entry.values[bucket] for entry, bucket in zip(self.parameters, buckets, strict=True)}
 
     def _buckets(self, unit_id: str) -> list[int] | None:
         """None in the holdback."""
@@ -65,11 +65,15 @@ class ServingConfig:
         mask = ones * 0xFFFFFFFF
         for unit in code_units(unit_id):
             states = ((states ^ unit * ones) * FNV_PRIME) & mask
-        hashed = zip(self.offers, lanes.unpack(states.to_bytes(lanes.size, "little")), strict=True)
+        hashed = zip(self.parameters, lanes.unpack(states.to_bytes(lanes.size, "little")), strict=True)
         return [1 if entry.salt is None else bucket_of_slot(slot_of_state(state)) for entry, state in hashed]
 
     @cached_property
     def _lanes(self) -> tuple[int, int, struct.Struct]:
-        lanes = struct.Struct(f"<{len(self.offers)}Q")
-        salted = lanes.pack(*(fnv1a32(code_units(entry.salt or "")) for entry in self.offers))
-        return int.from_bytes(salted, "little"), int.from_bytes(lanes.pack(*[1] * len(self.offers)), "little"), lanes
+        lanes = struct.Struct(f"<{len(self.parameters)}Q")
+        salted = lanes.pack(*(fnv1a32(code_units(entry.salt or "")) for entry in self.parameters))
+        return (
+            int.from_bytes(salted, "little"),
+            int.from_bytes(lanes.pack(*[1] * len(self.parameters)), "little"),
+            lanes,
+        )

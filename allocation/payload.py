@@ -13,7 +13,7 @@ RANGES = [[start / SLOTS, end / SLOTS] for start, end in pairwise(BUCKET_EDGES)]
 
 def to_payload(config: ServingConfig) -> dict[str, Any]:
     features = {}
-    for entry in config.offers:
+    for entry in config.parameters:
         rules: list[dict[str, Any]] = []
         if config.holdback_share:
             share = [0, holdback_slots(config.holdback_share) / SLOTS]

@@ -15,7 +15,7 @@ from analysis.policy import POLICIES, PolicyInput
 from analysis.space import Space
 from benchmarks.regret.curves import Curve
 from benchmarks.regret.products import FIRST_TUNING_SEED, GUARDRAIL_LIMIT, Product, make_product
-from benchmarks.regret.stations import MONTHLY_SUMMARIES, Setup, StationYear, Traffic, first_situation, play, serving
+from benchmarks.regret.stations import MONTHLY_SUMMARIES, Setup, StationYear, Traffic, first_input, play, serving
 from benchmarks.regret.world import PERIOD_DAYS
 
 adaptive = POLICIES["adaptive"]
@@ -31,7 +31,7 @@ def claimed_and_real(runs: list[tuple[Product, StationYear]]) -> Floats:
     moves = []
     for product, year in runs:
         for review in year.reviews:
-            gains = product.shares(np.array(review.situation.current), review.values, review.day // PERIOD_DAYS)
+            gains = product.shares(np.array(review.inputs.current), review.values, review.day // PERIOD_DAYS)
             chances = [move.probability_of_gain for move in review.proposal.moves]
             moves += [(chance, gain > 0) for chance, gain in zip(chances, gains, strict=True) if chance is not None]
     return np.transpose(moves)
@@ -95,16 +95,16 @@ def long_history(size: int, periods: int, seed: int) -> PolicyInput:
         )
         evidence = traffic.period(served, month * PERIOD_DAYS, (month + 1) * PERIOD_DAYS)
         history.append(replace(evidence, age=evidence.age + PERIOD_DAYS * (periods - 1 - month)))
-    return replace(serving(first_situation(product, Setup().constants), served), history=tuple(history))
+    return replace(serving(first_input(product, Setup().constants), served), history=tuple(history))
 
 
 def speed(seeds: range) -> dict[str, float]:
     figures = {}
     for size, periods in ((10, 12), (10, 36), (500, 36)):
         guarded = long_history(size, periods, seeds[0])
-        for name, situation in (("a binding guardrail", guarded), ("none", replace(guarded, guardrails=()))):
+        for name, inputs in (("a binding guardrail", guarded), ("none", replace(guarded, guardrails=()))):
             started = time.process_time()
-            adaptive(situation)
+            adaptive(inputs)
             figures[f"CPU seconds, {size} parameters, {periods} periods, {name}"] = time.process_time() - started
     return figures
 

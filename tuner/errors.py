@@ -53,7 +53,7 @@ def explain(problems: Sequence[Mapping[str, Any]]) -> str:
     """Pydantic's findings as sentences: where, what is wrong, and what was sent."""
     sentences = []
     for problem in problems[:5]:
-        place = ".".join(str(step) for step in problem["loc"] if step != "body")
+        index = ".".join(str(step) for step in problem["loc"] if step != "body")
         message = problem["msg"].removeprefix("Value error, ").rstrip(".")
         if problem["type"] == "string_pattern_mismatch":
             message = "A name has up to 64 letters, digits, '_', '.' or '-', and starts with a letter or digit"
@@ -61,5 +61,5 @@ def explain(problems: Sequence[Mapping[str, Any]]) -> str:
         if isinstance(sent, bytes):
             message = "The body was not read as JSON. Send it with the header 'Content-Type: application/json'"
         shown = isinstance(sent, str | int | float) and problem["type"] != "value_error"
-        sentences.append(f"{place + ': ' if place else ''}{message}{f' (got {sent!r:.80})' if shown else ''}.")
+        sentences.append(f"{index + ': ' if index else ''}{message}{f' (got {sent!r:.80})' if shown else ''}.")
     return " ".join(sentences)

@@ -65,8 +65,8 @@ def limits(sizes: Floats, mean: Floats, squares: Floats) -> Floats:
 
 def tail_weight(sizes: Floats, units: float, mean: Floats, squares: Floats) -> tuple[Floats, Floats]:
     """[W] each: the size at which to winsorise at most the top 1% of units, and the share of variance that removes."""
-    place = np.minimum(np.where(sizes[-1] > 0, KEPT - 1, _few(sizes)), int(units // 100))
-    edge = sizes[place, np.arange(sizes.shape[1])]
+    index = np.minimum(np.where(sizes[-1] > 0, KEPT - 1, _few(sizes)), int(units // 100))
+    edge = sizes[index, np.arange(sizes.shape[1])]
     removed = (np.maximum(sizes, edge) - np.abs(mean)) ** 2 - (edge - np.abs(mean)) ** 2
     return edge, divide(removed.sum(axis=0), squares, otherwise=0.0).clip(0, 1)
 

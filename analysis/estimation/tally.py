@@ -84,8 +84,8 @@ class Tally:
         sums = np.zeros((self._stations, 3, self._stations, 3, width))
 
         def note(left: _Block, right: _Block, folded: Floats) -> None:
-            place = sums[left.stations, :, right.stations]
-            place[:] = folded.reshape(place.shape)
+            index = sums[left.stations, :, right.stations]
+            index[:] = folded.reshape(index.shape)
 
         # No block holds every station, since the pairs within a block are read off its table with the next.
         most_cells = min(np.sqrt(min(units / 4, LARGEST_TABLE / width)), 3 ** (self._stations - 1))

@@ -51,7 +51,7 @@ class Constants:
     """The chance of helping that a move needs after a station's first period, and after later ones."""
     clear_chance: float = 0.95
     """A move this likely to help is worth an early review."""
-    guardrail_doubt: float = 1.4
+    guardrail_inflation: float = 1.4
     """Moves seek out wherever the model understates harm, so a guardrail's errors are multiplied by this."""
     slack: float = 0.25
     """When a limit is out of reach, no gain is given up for the last cut in harm that is under this share of it."""
@@ -90,7 +90,7 @@ class Constants:
     discount: float = 0.68
     knee: float = 0.15
     """A claim m with error s loses up to discount · s² / (s² + (knee · m)²) of itself."""
-    doubt: float = 1.35
+    inflation: float = 1.35
     """The model's errors are multiplied by this."""
     factor_sd: float = 0.1
     factor_walk: float = 0.12

@@ -25,21 +25,21 @@ class GuardrailCheck:
         return self.breached and self.guardrail.direction * self.total.mean <= self.guardrail.limit
 
 
-def check_guardrails(beliefs: Posterior, values: Sequence[float]) -> list[GuardrailCheck]:
-    situation, totals = beliefs.situation, []
-    both = np.array([situation.point(values), situation.current_places])
-    for guardrail in situation.guardrails:
-        found = beliefs.response(guardrail.metric).since_start(both)
-        sds = situation.constants.guardrail_doubt * found.sd
-        total, today = (beliefs.plain(*one, guardrail.metric) for one in zip(found.mean, sds, strict=True))
+def check_guardrails(posterior: Posterior, values: Sequence[float]) -> list[GuardrailCheck]:
+    inputs, totals = posterior.inputs, []
+    both = np.array([inputs.point(values), inputs.current_positions])
+    for guardrail in inputs.guardrails:
+        found = posterior.response(guardrail.metric).since_start(both)
+        sds = inputs.constants.guardrail_inflation * found.sd
+        total, today = (posterior.plain(*one, guardrail.metric) for one in zip(found.mean, sds, strict=True))
         bound, bound_today = (one.upper if guardrail.direction > 0 else -one.lower for one in (total, today))
         totals.append(GuardrailCheck(guardrail, total, bound, bound > max(guardrail.limit, bound_today) + 1e-9))
     return totals
 
 
-def unread_guardrail(situation: PolicyInput, index: int) -> str | None:
+def unread_guardrail(inputs: PolicyInput, index: int) -> str | None:
     """The name of a guarded metric that this station has never had a reading of."""
-    for guardrail in situation.guardrails:
-        if not situation.measured(index, guardrail.metric):
-            return situation.metrics[guardrail.metric]
+    for guardrail in inputs.guardrails:
+        if not inputs.measured(index, guardrail.metric):
+            return inputs.metrics[guardrail.metric]
     return None

@@ -22,7 +22,7 @@ def corrected(model: Prediction, months: Floats, readings: Estimates, constants:
     """The first n − H claims, given the readings [H]. `months` [n] is how long after the start each claim is for."""
     claim, months = model.mean, months.clip(0, 12)
     walk = constants.factor_walk**2 * np.minimum.outer(months, months) * np.outer(claim, claim)
-    covariance = constants.doubt**2 * model.covariance + walk
+    covariance = constants.inflation**2 * model.covariance + walk
 
     asked, read = np.split(np.arange(len(claim)), [len(claim) - len(readings.se)])
     precision = np.linalg.inv(covariance[np.ix_(read, read)] + np.diag(readings.se**2))

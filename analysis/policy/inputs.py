@@ -125,16 +125,16 @@ class PolicyInput:
             domains.append(replace(one.space, minimum=known.min(), maximum=known.max()).sized_for(one.start))
         return domains
 
-    def places(self, values: Floats) -> Floats:
+    def positions(self, values: Floats) -> Floats:
         """From 0 to 1 along the domains, for values [..., P, n]."""
         return np.stack([one.position(values[..., i, :]) for i, one in enumerate(self.domains)], axis=-2)
 
     def point(self, values: Sequence[float]) -> Floats:
-        """[P]: the places of one value for each station."""
-        return self.places(np.array(values, float)[:, None])[:, 0]
+        """[P]: the positions of one value for each station."""
+        return self.positions(np.array(values, float)[:, None])[:, 0]
 
     @cached_property
-    def start_places(self) -> Floats:
+    def start_positions(self) -> Floats:
         return self.point([one.start for one in self.stations])
 
     @cached_property
@@ -142,7 +142,7 @@ class PolicyInput:
         return [one.served.current for one in self.stations]
 
     @cached_property
-    def current_places(self) -> Floats:
+    def current_positions(self) -> Floats:
         return self.point(self.current)
 
     @cached_property
@@ -150,9 +150,9 @@ class PolicyInput:
         """Since the first reading."""
         return max((one.age for one in self.history), default=0.0) / MONTH
 
-    def before_move(self, station: int, places: Floats) -> Floats:
-        """[P]: these places, but with one station still at its current one."""
-        return np.where(np.arange(len(places)) == station, self.current_places, places)
+    def before_move(self, station: int, positions: Floats) -> Floats:
+        """[P]: these positions, but with one station still at its current one."""
+        return np.where(np.arange(len(positions)) == station, self.current_positions, positions)
 
     def to_log(self, change: Floats, metric: int) -> Floats:
         """Relative changes, on the scale on which they add up."""

@@ -1,6 +1,6 @@
 """The prior of one parameter's curve, as D features with independent normal weights.
 
-A *place* runs from 0 to 1 over the parameter's range. Any mean or difference of buckets has the same mean or
+A *position* runs from 0 to 1 over the parameter's range. Any mean or difference of buckets has the same mean or
 difference of their features, which is how the model takes in readings without unit rows.
 """
 
@@ -17,13 +17,13 @@ _WAVES = np.pi * np.arange(1, 23) / (1 + 2 * _MARGIN)
 _SWINGS = np.pi * (np.arange(4) + 0.5) / _MONTHS
 
 
-def features(places: Floats, start: Floats, months_ago: Floats | float, first: float) -> Floats:
+def features(positions: Floats, start: Floats, months_ago: Floats | float, first: float) -> Floats:
     """[..., D]: a constant, a slope, a bend, sine waves for a smooth curve, and the slope's drift.
 
     Drift counts from the first reading, `first` months ago, so age widens what was measured without shrinking it.
     """
-    away, months = np.broadcast_arrays(2 * (places - start)[..., None], np.asarray(months_ago)[..., None])
-    waves = np.sin((places[..., None] + _MARGIN) * _WAVES)
+    away, months = np.broadcast_arrays(2 * (positions - start)[..., None], np.asarray(months_ago)[..., None])
+    waves = np.sin((positions[..., None] + _MARGIN) * _WAVES)
     drift = _walk(months) - _walk(np.array([first]))
     return np.concatenate([np.ones_like(away), away, away**2, waves, away * drift], axis=-1)
 

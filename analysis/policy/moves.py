@@ -11,7 +11,7 @@ from analysis.policy.inputs import Guardrail
 from analysis.policy.posterior import Posterior, RelativeChange
 
 Worth = Callable[[int, Floats, Floats], Floats]
-"""Of a station's options, given its index, their places, and where all the stations stand."""
+"""Of a station's options, given its index, their positions, and where all the stations stand."""
 
 
 @dataclass(frozen=True)
@@ -25,32 +25,32 @@ class Choice:
     """Against the start, if the holdback shows that today's values or the wanted ones are worse than it."""
 
 
-def choose(beliefs: Posterior, options: Sequence[Floats], worth: Worth) -> Choice:
+def choose(posterior: Posterior, options: Sequence[Floats], worth: Worth) -> Choice:
     """The best of each station's options, which begin with its current value, unless the holdback speaks against it."""
-    situation = beliefs.situation
-    if loss := beliefs.worse_than_start(situation.current):
-        back = [one.space.nearest(one.start) if one.movable else one.served.current for one in situation.stations]
-        if not any(total.breached for total in check_guardrails(beliefs, back)):
+    inputs = posterior.inputs
+    if loss := posterior.worse_than_start(inputs.current):
+        back = [one.space.nearest(one.start) if one.movable else one.served.current for one in inputs.stations]
+        if not any(total.breached for total in check_guardrails(posterior, back)):
             return Choice(back, back, loss=loss)
-    choice = _within_guardrails(beliefs, options, worth)
-    if not choice.binding and (loss := beliefs.worse_than_start(choice.values)):
-        return Choice(situation.current, choice.values, loss=loss)
+    choice = _within_guardrails(posterior, options, worth)
+    if not choice.binding and (loss := posterior.worse_than_start(choice.values)):
+        return Choice(inputs.current, choice.values, loss=loss)
     return choice
 
 
-def _within_guardrails(beliefs: Posterior, options: Sequence[Floats], worth: Worth) -> Choice:
+def _within_guardrails(posterior: Posterior, options: Sequence[Floats], worth: Worth) -> Choice:
     """Climb one station at a time. While a guardrail is past its limit, raise the price of harming it."""
-    situation = beliefs.situation
-    search = _Search(beliefs, [o[:1] if unread_guardrail(situation, i) else o for i, o in enumerate(options)], worth)
-    held, today = search.values(), check_guardrails(beliefs, search.values())
+    inputs = posterior.inputs
+    search = _Search(posterior, [o[:1] if unread_guardrail(inputs, i) else o for i, o in enumerate(options)], worth)
+    held, today = search.values(), check_guardrails(posterior, search.values())
     stake = search.climb(sweeps=3)
     wanted = search.values()
-    over = [total for total in check_guardrails(beliefs, wanted) if total.bound > total.guardrail.limit]
+    over = [total for total in check_guardrails(posterior, wanted) if total.bound > total.guardrail.limit]
     if not over:
         return Choice(wanted, wanted)
 
     search.repairing = any(total.bound > total.guardrail.limit for total in today)
-    search.budgets = budgets = [_Budget(beliefs, guardrail, search.at) for guardrail in situation.guardrails]
+    search.budgets = budgets = [_Budget(posterior, guardrail, search.at) for guardrail in inputs.guardrails]
     for _ in range(30):
         if not (spent := [budget for budget in budgets if budget.bound > budget.limit]):
             break
@@ -62,20 +62,20 @@ def _within_guardrails(beliefs: Posterior, options: Sequence[Floats], worth: Wor
     for budget, now in zip(budgets, today, strict=True):
         budget.price, budget.ceiling = 0.0, budget.limit
         if budget.bound > budget.limit:
-            relaxed = min(budget.bound + situation.constants.slack * budget.limit, budget.to_log(now.bound))
+            relaxed = min(budget.bound + inputs.constants.slack * budget.limit, budget.to_log(now.bound))
             budget.ceiling = max(budget.bound, relaxed)
     search.climb(sweeps=2)
-    breached = any(total.breached for total in check_guardrails(beliefs, search.values()))
+    breached = any(total.breached for total in check_guardrails(posterior, search.values()))
     return Choice(held if breached else search.values(), wanted, over[0])
 
 
 class _Search:
-    def __init__(self, beliefs: Posterior, options: list[Floats], worth: Worth) -> None:
-        situation = beliefs.situation
-        self.options, self.worth, self.start = options, worth, situation.start_places
-        self.places = [domain.position(one) for domain, one in zip(situation.domains, options, strict=True)]
-        self.order = [i for i in np.argsort(-beliefs.response().size, kind="stable") if len(options[i]) > 1]
-        self.chosen, self.at = [0] * len(options), situation.current_places.copy()
+    def __init__(self, posterior: Posterior, options: list[Floats], worth: Worth) -> None:
+        inputs = posterior.inputs
+        self.options, self.worth, self.start = options, worth, inputs.start_positions
+        self.positions = [domain.position(one) for domain, one in zip(inputs.domains, options, strict=True)]
+        self.order = [i for i in np.argsort(-posterior.response().size, kind="stable") if len(options[i]) > 1]
+        self.chosen, self.at = [0] * len(options), inputs.current_positions.copy()
         self.budgets: list[_Budget] = []
         self.repairing = False
 
@@ -87,16 +87,16 @@ class _Search:
         for _ in range(sweeps):
             before, stake = list(self.chosen), 0.0
             for i in self.order:
-                places, chosen = self.places[i], self.chosen[i]
-                worth = self.worth(i, places, self.at)
+                positions, chosen = self.positions[i], self.chosen[i]
+                worth = self.worth(i, positions, self.at)
                 stake += abs(worth[chosen] - worth[0]) + 0.01 * np.ptp(worth)
                 if self.budgets and not self.repairing:
                     # Else a station that gains nothing would be moved for what is mostly noise in a guardrail.
-                    retreats = (places - places[0]) * (places - self.start[i]) <= 0
+                    retreats = (positions - positions[0]) * (positions - self.start[i]) <= 0
                     worth = np.where(retreats | (worth > worth[0]), worth, -np.inf)
-                worth = worth - sum(budget.charge(i, places, self.at, chosen) for budget in self.budgets)
+                worth = worth - sum(budget.charge(i, positions, self.at, chosen) for budget in self.budgets)
                 if worth[best := int(worth.argmax())] > worth[chosen]:
-                    self.chosen[i], self.at[i] = best, places[best]
+                    self.chosen[i], self.at[i] = best, positions[best]
                     for budget in self.budgets:
                         budget.switch(best)
             if self.chosen == before:
@@ -107,8 +107,8 @@ class _Search:
 class _Budget:
     """One guardrail's total harm on the log scale, kept up to date as the search changes one station at a time."""
 
-    def __init__(self, beliefs: Posterior, guardrail: Guardrail, at: Floats) -> None:
-        self.situation, self.guardrail, self.response = beliefs.situation, guardrail, beliefs.response(guardrail.metric)
+    def __init__(self, posterior: Posterior, guardrail: Guardrail, at: Floats) -> None:
+        self.inputs, self.guardrail, self.response = posterior.inputs, guardrail, posterior.response(guardrail.metric)
         self.price, self.ceiling, self.limit = 0.0, np.inf, self.to_log(guardrail.limit)
         total = self.response.since_start(at[None])
         self.options = np.column_stack([total.mean, total.own.diagonal(), total.shared])
@@ -116,11 +116,11 @@ class _Budget:
 
     def to_log(self, harm: float) -> float:
         direction = self.guardrail.direction
-        return direction * float(self.situation.to_log(np.asarray(direction * harm), self.guardrail.metric))
+        return direction * float(self.inputs.to_log(np.asarray(direction * harm), self.guardrail.metric))
 
-    def charge(self, station: int, places: Floats, at: Floats, chosen: int) -> Floats:
+    def charge(self, station: int, positions: Floats, at: Floats, chosen: int) -> Floats:
         """What each of a station's options costs at today's price."""
-        found = self.response.slice(station, places, at, self.situation.start_places)
+        found = self.response.slice(station, positions, at, self.inputs.start_positions)
         parts = np.column_stack([found.mean, found.own.diagonal(), found.shared])
         self.options = self.total + parts - parts[chosen]
         bounds = self._bounds(self.options)
@@ -132,4 +132,6 @@ class _Budget:
 
     def _bounds(self, totals: Floats) -> Floats:
         sd = np.sqrt((totals[:, 1] + (totals[:, 2:] ** 2).sum(axis=1)).clip(0))
-        return np.asarray(self.guardrail.direction * totals[:, 0] + Z95 * self.situation.constants.guardrail_doubt * sd)
+        return np.asarray(
+            self.guardrail.direction * totals[:, 0] + Z95 * self.inputs.constants.guardrail_inflation * sd
+        )

@@ -42,18 +42,18 @@ class RelativeChange:
 class Posterior:
     """The posterior. A metric is fitted when it is first asked for."""
 
-    def __init__(self, situation: PolicyInput) -> None:
-        self.situation = situation
+    def __init__(self, inputs: PolicyInput) -> None:
+        self.inputs = inputs
         self._responses: dict[int, Response] = {}
 
     def response(self, metric: int = 0) -> Response:
         if metric not in self._responses:
-            self._responses[metric] = Response(self.situation, metric, self._slopes() if metric else None)
+            self._responses[metric] = Response(self.inputs, metric, self._slopes() if metric else None)
         return self._responses[metric]
 
     def _slopes(self) -> Floats:
         """[P, 2]: the objective's slope at the start, and its direction, which counts for as much as it is sure."""
-        start, objective = self.situation.start_places, self.response()
+        start, objective = self.inputs.start_positions, self.response()
         rises = [objective.slice(i, (at + np.array([-0.1, 0.1])).clip(0, 1), start) for i, at in enumerate(start)]
         rise = np.array([np.diff(one.mean)[0] for one in rises])
         sd = np.sqrt(np.maximum([np.diff(np.diff(one.covariance), axis=0).item() for one in rises], 0.0))
@@ -61,13 +61,13 @@ class Posterior:
 
     def modelled(self, after: Floats, before: Floats, ages: Floats, metric: int = 0) -> Prediction:
         """On the log scale, from serving each of `before` [n, P, 3] to each of `after`, as it was `ages` days ago."""
-        places = self.situation.places(np.concatenate([after, before]))
-        return self.response(metric).changes(places, np.tile(ages, 2), *np.arange(len(places)).reshape(2, -1))
+        positions = self.inputs.positions(np.concatenate([after, before]))
+        return self.response(metric).changes(positions, np.tile(ages, 2), *np.arange(len(positions)).reshape(2, -1))
 
     def changes(self, before: Sequence[Values], after: Sequence[Values], metric: int = 0) -> list[RelativeChange]:
         """From each of `before` to each of `after`, if everybody gets them, corrected by the holdback."""
-        situation, (new, old) = self.situation, np.array([after, before], float)[..., None].repeat(3, axis=3)
-        held, today = situation.held_back(metric), np.zeros(len(new))
+        inputs, (new, old) = self.inputs, np.array([after, before], float)[..., None].repeat(3, axis=3)
+        held, today = inputs.held_back(metric), np.zeros(len(new))
         to, since, ages = map(np.concatenate, zip((new, old, today), self._rows(held), strict=True))
         model = self.modelled(to, since, ages, metric)
         mean = model.mean + np.append(today, self.response(metric).jensen_gap[list(held)])
@@ -79,7 +79,7 @@ class Posterior:
 
     def expected_readings(self, metric: int = 0) -> list[RelativeChange]:
         """What the stations alone say that the holdback should have read, for each of `PolicyInput.held_back`."""
-        if not (held := self.situation.held_back(metric)):
+        if not (held := self.inputs.held_back(metric)):
             return []
         others, starts, ages = self._rows(held)
         model, gap = self.modelled(others, starts, ages, metric), self.response(metric).jensen_gap[list(held)]
@@ -90,51 +90,51 @@ class Posterior:
 
         It grows with how evenly the stations share the change, and with the claim's error before any drift.
         """
-        situation, response, constants = self.situation, self.response(), self.situation.constants
-        distances = np.abs(situation.places(after) - situation.places(before)).mean(axis=2)
+        inputs, response, constants = self.inputs, self.response(), self.inputs.constants
+        distances = np.abs(inputs.positions(after) - inputs.positions(before)).mean(axis=2)
         parts = response.size * (1 - response.inert) * distances
         shared = 1 - divide((parts**2).sum(axis=1), parts.sum(axis=1) ** 2, 1.0)
-        sd = self.modelled(after, before, np.full(len(after), situation.months * MONTH)).sd
+        sd = self.modelled(after, before, np.full(len(after), inputs.months * MONTH)).sd
         unsure = divide(sd**2, sd**2 + (constants.knee * claims) ** 2, 0.0)
         return np.asarray(constants.discount * shared * unsure * claims.clip(0))
 
     def _rows(self, held: Held) -> tuple[Floats, Floats, Floats]:
         """What everyone else got, what the holdback got, and when."""
-        shape = len(held), len(self.situation.stations), 3
+        shape = len(held), len(self.inputs.stations), 3
         starts = np.reshape([one.values.repeat(3) for one in held.values()], shape)
-        ages = np.array([self.situation.history[at].age for at in held])
+        ages = np.array([self.inputs.history[at].age for at in held])
         return np.reshape([one.others for one in held.values()], shape), starts, ages
 
     def _corrected(self, model: Prediction, ages: Floats, held: Held, metric: int) -> list[RelativeChange]:
-        situation = self.situation
+        inputs = self.inputs
         read = [(one.effect.estimate[metric], one.effect.se[metric]) for one in held.values()]
         estimate, se = np.reshape(read, (-1, 2)).T
-        months = situation.months - ages / MONTH
-        found = corrected(model, months, Estimates(situation.to_log(estimate, metric), se), situation.constants)
+        months = inputs.months - ages / MONTH
+        found = corrected(model, months, Estimates(inputs.to_log(estimate, metric), se), inputs.constants)
         return [self.plain(mean, sd, metric) for mean, sd in zip(found.estimate, found.se, strict=True)]
 
     def worse_than_start(self, values: Values) -> RelativeChange | None:
         """What these values lose, if the holdback points to a loss and the corrected interval leaves out zero."""
-        if not any(one.effect.estimate[0] < -1.5 * one.effect.se[0] for one in self.situation.held_back().values()):
+        if not any(one.effect.estimate[0] < -1.5 * one.effect.se[0] for one in self.inputs.held_back().values()):
             return None
-        found = self.change([one.start for one in self.situation.stations], values)
+        found = self.change([one.start for one in self.inputs.stations], values)
         return found if found.upper < 0 else None
 
     def effects(self, station: int, values: Floats | Values, base: Floats, metric: int = 0) -> Effects:
-        """Of moving one station to each of these values, when all stand at the places `base` [P]."""
-        situation, response = self.situation, self.response(metric)
-        found = response.slice(station, situation.domains[station].position(values), base)
+        """Of moving one station to each of these values, when all stand at the positions `base` [P]."""
+        inputs, response = self.inputs, self.response(metric)
+        found = response.slice(station, inputs.domains[station].position(values), base)
         active = 1 - response.inert[station]
-        mean, lower, upper = situation.from_log(active * found.mean + Z95 * np.outer([0, -1, 1], found.sd), metric)
+        mean, lower, upper = inputs.from_log(active * found.mean + Z95 * np.outer([0, -1, 1], found.sd), metric)
         return Effects(mean, lower, upper, response.chance(station, divide(found.mean, found.sd, -np.inf)))
 
     def curve(self, station: int, base: Floats, metric: int = 0) -> tuple[Floats, Effects]:
         """Values over a station's whole range, and their effects."""
-        space, served = self.situation.stations[station].space, self.situation.stations[station].served
-        values = np.union1d(self.situation.domains[station].ladder(space.minimum, space.maximum, 41), served)
+        space, served = self.inputs.stations[station].space, self.inputs.stations[station].served
+        values = np.union1d(self.inputs.domains[station].ladder(space.minimum, space.maximum, 41), served)
         return values, self.effects(station, values, base, metric)
 
     def plain(self, mean: float, sd: float, metric: int = 0) -> RelativeChange:
         """From the log scale."""
-        lower, middle, upper = self.situation.from_log(mean + Z95 * sd * np.array([-1, 0, 1]), metric).tolist()
+        lower, middle, upper = self.inputs.from_log(mean + Z95 * sd * np.array([-1, 0, 1]), metric).tolist()
         return RelativeChange(middle, (upper - lower) / (2 * Z95), lower, upper)

@@ -39,7 +39,7 @@ class Proposal:
     moves: tuple[ProposedMove, ...]
     gain: RelativeChange
     """In the objective, from the current values."""
-    beliefs: Posterior
+    posterior: Posterior
 
 
 def step_cost(effects: Floats) -> float:
@@ -48,28 +48,28 @@ def step_cost(effects: Floats) -> float:
 
 
 def describe(
-    beliefs: Posterior, choice: Choice, served: Sequence[Served], reason: Callable[[int], str] | None = None
+    posterior: Posterior, choice: Choice, served: Sequence[Served], reason: Callable[[int], str] | None = None
 ) -> Proposal:
     """`reason` gives the policy's own sentence for a station that it was free to move."""
-    gain, places = beliefs.change(beliefs.situation.current, choice.values), beliefs.situation.point(choice.values)
-    moves = [_move(beliefs, i, one, places) for i, one in enumerate(served)]
+    gain, positions = posterior.change(posterior.inputs.current, choice.values), posterior.inputs.point(choice.values)
+    moves = [_move(posterior, i, one, positions) for i, one in enumerate(served)]
     if (claimed := sum(move.expected_gain for move in moves)) * gain.mean > 0:
         moves = [replace(move, expected_gain=move.expected_gain * min(gain.mean / claimed, 1.5)) for move in moves]
-    reasons = (_reason(beliefs, choice, i, move, reason) for i, move in enumerate(moves))
-    return Proposal(tuple(replace(move, reason=one) for move, one in zip(moves, reasons, strict=True)), gain, beliefs)
+    reasons = (_reason(posterior, choice, i, move, reason) for i, move in enumerate(moves))
+    return Proposal(tuple(replace(move, reason=one) for move, one in zip(moves, reasons, strict=True)), gain, posterior)
 
 
-def _move(beliefs: Posterior, index: int, new: Served, places: Floats) -> ProposedMove:
-    situation, response, constants = beliefs.situation, beliefs.response(), beliefs.situation.constants
-    station, domain, noise = situation.stations[index], situation.domains[index], float(response.noise[index])
+def _move(posterior: Posterior, index: int, new: Served, positions: Floats) -> ProposedMove:
+    inputs, response, constants = posterior.inputs, posterior.response(), posterior.inputs.constants
+    station, domain, noise = inputs.stations[index], inputs.domains[index], float(response.noise[index])
     nearby = domain.around(new.current, constants.first_step, constants.first_step)[::2]
-    last = beliefs.effects(
-        index, [*new, *nearby, station.space.minimum, station.space.maximum], situation.before_move(index, places)
+    last = posterior.effects(
+        index, [*new, *nearby, station.space.minimum, station.space.maximum], inputs.before_move(index, positions)
     )
     moved, inert = new.current != station.served.current, float(response.inert[index])
-    first = beliefs.effects(index, [new.current], situation.current_places) if moved else None
+    first = posterior.effects(index, [new.current], inputs.current_positions) if moved else None
     sizes = np.hypot(last.mean - last.mean[1], (1 - inert) * (last.upper - last.lower) / 4)
-    days = sum(period.days for period in situation.measured(index))
+    days = sum(period.days for period in inputs.measured(index))
     return ProposedMove(
         served=new,
         expected_gain=float(first.mean[0] + last.mean[1]) / 2 if first else 0.0,
@@ -83,20 +83,20 @@ def _move(beliefs: Posterior, index: int, new: Served, places: Floats) -> Propos
 
 
 def _reason(
-    beliefs: Posterior, choice: Choice, index: int, move: ProposedMove, own: Callable[[int], str] | None
+    posterior: Posterior, choice: Choice, index: int, move: ProposedMove, own: Callable[[int], str] | None
 ) -> str:
-    situation = beliefs.situation
-    old, new, wanted = situation.current[index], move.served.current, choice.wanted[index]
-    if not situation.stations[index].movable:
+    inputs = posterior.inputs
+    old, new, wanted = inputs.current[index], move.served.current, choice.wanted[index]
+    if not inputs.stations[index].movable:
         return sentences.FIXED.format(old)
     if choice.loss and not old == new == wanted:
         return sentences.held_back(old, new, choice.loss)
     if move.detectable is None:
         return sentences.UNMEASURED.format(old)
-    if unread := unread_guardrail(situation, index):
+    if unread := unread_guardrail(inputs, index):
         return sentences.UNGUARDED.format(old, unread)
     if choice.binding and new != wanted:
-        return sentences.limited(situation, old, new, wanted, choice.binding)
+        return sentences.limited(inputs, old, new, wanted, choice.binding)
     if own:
         return own(index)
     if move.probability_of_gain is None:

@@ -9,29 +9,29 @@ from analysis.policy.inputs import PeriodReadings, PolicyInput
 from analysis.space import Served
 
 
-def pull_in(situation: PolicyInput, so_far: PeriodReadings) -> list[Served]:
+def pull_in(inputs: PolicyInput, so_far: PeriodReadings) -> list[Served]:
     """What each station should serve from midnight, given its burn-in readings of the values that it serves now.
 
     The step is halved, and shrinks further the clearer the harm. Where the dip may be novelty, it must also persist.
     """
-    constants, served = situation.constants, so_far.values.copy()
+    constants, served = inputs.constants, so_far.values.copy()
     clear = ndtri(constants.pull_alarm / max(so_far.z.size, 20))
     persists = _persists(so_far, constants)
     for index, side in np.argwhere(so_far.z < clear):
-        if persists[index, side] or not _may_be_novelty(situation, index, side):
-            domain, (wide, current) = situation.domains[index], served[index, [2 * side, 1]]
+        if persists[index, side] or not _may_be_novelty(inputs, index, side):
+            domain, (wide, current) = inputs.domains[index], served[index, [2 * side, 1]]
             share = np.sqrt(clear / so_far.z[index, side]) / 2
             nearer = domain.value(float(domain.position([wide, current]) @ [share, 1 - share]))
             served[index, 2 * side] = nearer if (nearer - wide) * (nearer - current) < 0 else current
     return [Served(*values) for values in served.tolist()]
 
 
-def short_of_pulls(situation: PolicyInput, index: int) -> list[float]:
+def short_of_pulls(inputs: PolicyInput, index: int) -> list[float]:
     """The lowest and highest value for a side: part of the way from what was measured to what was lately pulled in."""
-    constants, domain, limits = situation.constants, situation.domains[index], [-np.inf, np.inf]
-    for side, edge in enumerate(situation.tried(index)):
+    constants, domain, limits = inputs.constants, inputs.domains[index], [-np.inf, np.inf]
+    for side, edge in enumerate(inputs.tried(index)):
         outward = 2 * side - 1
-        lately = (value for one, value in _pulls(situation, index, side) if one.age < constants.pull_memory)
+        lately = (value for one, value in _pulls(inputs, index, side) if one.age < constants.pull_memory)
         if beyond := [one for one in lately if outward * (one - edge) > 0]:
             harmful = min(beyond, key=lambda one: outward * one)
             limit = domain.value(float(domain.position([harmful, edge]) @ [constants.fence, 1 - constants.fence]))
@@ -47,17 +47,17 @@ def _persists(so_far: PeriodReadings, constants: Constants) -> Flags:
     return np.asarray(steady & (so_far.days >= constants.patience))
 
 
-def _may_be_novelty(situation: PolicyInput, index: int, side: int) -> bool:
+def _may_be_novelty(inputs: PolicyInput, index: int, side: int) -> bool:
     """Whether the last pulls were each followed by measured days that showed no harm.
 
     A dip at the start of every period looks like that, and would shrink the step for good. So does a cliff.
     """
-    needed = situation.constants.fades_after
-    last = _pulls(situation, index, side)[-needed:]
+    needed = inputs.constants.fades_after
+    last = _pulls(inputs, index, side)[-needed:]
     return len(last) == needed and not any(one.z[index, side] < -2 for one, _ in last)
 
 
-def _pulls(situation: PolicyInput, index: int, side: int) -> list[tuple[PeriodReadings, float]]:
+def _pulls(inputs: PolicyInput, index: int, side: int) -> list[tuple[PeriodReadings, float]]:
     """The periods in which this side was pulled in, each with the value that was harmful."""
-    found = ((one, float(one.pulled_from[index, side])) for one in situation.history if one.pulled_from is not None)
+    found = ((one, float(one.pulled_from[index, side])) for one in inputs.history if one.pulled_from is not None)
     return [(one, value) for one, value in found if np.isfinite(value)]

@@ -27,22 +27,22 @@ class Observations:
     """[T]: the log of the mean over all buckets, which is what a holdback reads, less the mean of their logs."""
 
 
-def gather(situation: PolicyInput, metric: int) -> Observations:
-    constants, periods = situation.constants, situation.history
-    shape = len(periods), len(situation.stations)
+def gather(inputs: PolicyInput, metric: int) -> Observations:
+    constants, periods = inputs.constants, inputs.history
+    shape = len(periods), len(inputs.stations)
     effect = np.reshape([one.effect[:, metric] for one in periods], (*shape, 2)).swapaxes(0, 1)
     covariance = np.reshape([one.covariance[:, metric] for one in periods], (*shape, 2, 2)).swapaxes(0, 1)
-    places = situation.places(np.reshape([one.values for one in periods], (*shape, 3))).swapaxes(0, 1)
+    positions = inputs.positions(np.reshape([one.values for one in periods], (*shape, 3))).swapaxes(0, 1)
     ages, days = np.reshape([(one.age, one.days) for one in periods], (-1, 2)).T
     variance = np.diagonal(covariance, axis1=2, axis2=3)
-    read = np.isfinite(effect + variance) & (variance > 0) & (places[..., ::2] != places[..., 1:2])
+    read = np.isfinite(effect + variance) & (variance > 0) & (positions[..., ::2] != positions[..., 1:2])
     effect = np.where(read, effect, 0.0)
 
     # A reading is a fraction of its own period's mean, which is a third of the way to each side.
     current = -effect.sum(axis=2, keepdims=True) / 3
-    logs = situation.to_log(current + np.insert(effect, 1, 0.0, axis=2), metric)
+    logs = inputs.to_log(current + np.insert(effect, 1, 0.0, axis=2), metric)
     by_chance = np.sqrt(np.where(read, variance, 0.0).sum(axis=2) / 6)  # noise alone spreads the buckets this much
-    gap = situation.to_log(np.multiply.outer(by_chance, [-1, 1]), metric).mean(axis=2) - logs.mean(axis=2)
+    gap = inputs.to_log(np.multiply.outer(by_chance, [-1, 1]), metric).mean(axis=2) - logs.mean(axis=2)
     effect = logs[..., ::2] - logs[..., 1:2]
     misfit = constants.misfit * np.abs(effect).max(axis=2)
     limit = 0.99 * np.sqrt(np.where(read, variance, 0.0).prod(axis=2))
@@ -52,11 +52,11 @@ def gather(situation: PolicyInput, metric: int) -> Observations:
     recent = read & (read[:, ::-1].any(axis=2, keepdims=True).cumsum(axis=1)[:, ::-1] <= 2)
     per_day = np.where(recent, variance * np.maximum(days, 1)[:, None], 0.0).sum(axis=(1, 2))
     count = recent.sum(axis=(1, 2))
-    noise = np.sqrt(per_day / np.where(count, count, np.nan) / max(situation.measured_days, 1) / 2)
+    noise = np.sqrt(per_day / np.where(count, count, np.nan) / max(inputs.measured_days, 1) / 2)
     return Observations(
         periods=periods,
         metric=metric,
-        buckets=features(places, situation.start_places[:, None, None], ages[:, None] / MONTH, situation.months),
+        buckets=features(positions, inputs.start_positions[:, None, None], ages[:, None] / MONTH, inputs.months),
         read=read,
         effect=effect,
         covariance=np.where(np.eye(2), own[..., None], between[..., None, None]),

@@ -19,13 +19,13 @@ from analysis.policy.readings import gather
 
 
 class Response:
-    """It takes places, and answers on the log scale. Every metric but the objective is given `slopes` [P, B]."""
+    """It takes positions, and answers on the log scale. Every metric but the objective is given `slopes` [P, B]."""
 
-    def __init__(self, situation: PolicyInput, metric: int = 0, slopes: Floats | None = None) -> None:
-        constants, observed = situation.constants, gather(situation, metric)
+    def __init__(self, inputs: PolicyInput, metric: int = 0, slopes: Floats | None = None) -> None:
+        constants, observed = inputs.constants, gather(inputs, metric)
         concavity = constants.concavity if slopes is None else 0.0
-        self.noise, self.jensen_gap, self._start = observed.noise, observed.jensen_gap, situation.start_places
-        self._months = situation.months
+        self.noise, self.jensen_gap, self._start = observed.noise, observed.jensen_gap, inputs.start_positions
+        self._months = inputs.months
         self.size, self.inert = importance(observed, concavity, constants)
         if slopes is not None:  # a shared slope must count in full, so the chance of no effect goes into the size
             self.size, self.inert = self.size * np.sqrt(1 - self.inert), 0 * self.inert
@@ -55,24 +55,24 @@ class Response:
         parts = (one.predict(rows[one.stations], after, before) for one in self.processes)
         return self._with_trend(reduce(operator.add, parts))
 
-    def since_start(self, places: Floats) -> Prediction:
+    def since_start(self, positions: Floats) -> Prediction:
         """Of serving everybody each of [n, P]."""
-        served = np.vstack([places, self._start])[..., None]
-        return self.changes(served, np.zeros(len(served)), np.arange(len(places)), np.full(len(places), -1))
+        served = np.vstack([positions, self._start])[..., None]
+        return self.changes(served, np.zeros(len(served)), np.arange(len(positions)), np.full(len(positions), -1))
 
-    def slice(self, station: int, places: Floats, others: Floats, reference: Floats | None = None) -> Prediction:
-        """The change from `reference` [P] to each of a station's places, with the rest of its process at `others` [P].
+    def slice(self, station: int, positions: Floats, others: Floats, reference: Floats | None = None) -> Prediction:
+        """The change from `reference` [P] to each of a station's positions, with its process's rest at `others` [P].
 
         The reference is by default `others` itself. Other processes are left out, as they add the same to each.
         """
         process = self._process_of[station]
-        points = np.repeat(others[process.stations, None], 1 + len(places), axis=1)
-        points[process.stations == station, 1:] = places
+        points = np.repeat(others[process.stations, None], 1 + len(positions), axis=1)
+        points[process.stations == station, 1:] = positions
         points[:, 0] = (others if reference is None else reference)[process.stations]
         key = points.tobytes()
         if (last := self._slices.get(station)) is None or last[0] != key:
             rows = features(points, self._start[process.stations, None], 0.0, self._months)
-            found = process.predict(rows, 1 + np.arange(len(places)), np.zeros(len(places), int))
+            found = process.predict(rows, 1 + np.arange(len(positions)), np.zeros(len(positions), int))
             last = self._slices[station] = key, self._with_trend(found)
         return last[1]
 

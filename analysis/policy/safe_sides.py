@@ -25,25 +25,25 @@ def first_steps(space: Space, value: float, constants: Constants = DEFAULTS) -> 
     return space.serve(low, value, high)
 
 
-def safe_range(beliefs: Posterior, index: int, current: float, others: Floats) -> tuple[float, float]:
+def safe_range(posterior: Posterior, index: int, current: float, others: Floats) -> tuple[float, float]:
     """The lowest and highest value for a side, going out from `current` until a bound or a guardrail objects.
 
     The harm alarm compares a side with `current`, and production's limit counts from the starting value.
     A side must be expected to pass neither. One that is no worse than `current` is always allowed.
     """
-    situation = beliefs.situation
-    station, domain = situation.stations[index], situation.domains[index]
+    inputs = posterior.inputs
+    station, domain = inputs.stations[index], inputs.domains[index]
     bounds = station.space.minimum, station.space.maximum
     if station.movable:
-        bounds = np.clip(short_of_pulls(situation, index), *bounds).tolist()
-    if not situation.guardrails:
+        bounds = np.clip(short_of_pulls(inputs, index), *bounds).tolist()
+    if not inputs.guardrails:
         return min(bounds[0], current), max(bounds[1], current)
-    lowest, highest = np.clip(_short_of_unread(situation, index, current), *bounds)
+    lowest, highest = np.clip(_short_of_unread(inputs, index, current), *bounds)
     values = np.union1d(domain.ladder(lowest, highest, 41), current)
-    places, unsafe = domain.position([station.start, current, *values]), np.zeros(len(values), bool)
-    for guardrail in situation.guardrails:
-        effects = beliefs.response(guardrail.metric).slice(index, places, others).mean
-        harms = guardrail.direction * situation.from_log(effects, guardrail.metric)
+    positions, unsafe = domain.position([station.start, current, *values]), np.zeros(len(values), bool)
+    for guardrail in inputs.guardrails:
+        effects = posterior.response(guardrail.metric).slice(index, positions, others).mean
+        harms = guardrail.direction * inputs.from_log(effects, guardrail.metric)
         unsafe |= harms[2:] > max(harms[:2].min() + guardrail.limit, harms[1])
     below = values[unsafe & (values < current)].max(initial=-np.inf)
     above = values[unsafe & (values > current)].min(initial=np.inf)
@@ -53,29 +53,29 @@ def safe_range(beliefs: Posterior, index: int, current: float, others: Floats) -
     return min(float(safe[0]), current), max(float(safe[-1]), current)
 
 
-def drawn_in(beliefs: Posterior, index: int, served: Served, others: Floats) -> Served:
+def drawn_in(posterior: Posterior, index: int, served: Served, others: Floats) -> Served:
     """The same production value, with both sides in the safe range."""
-    station = beliefs.situation.stations[index]
+    station = posterior.inputs.stations[index]
     low, current, high = served
     if station.movable and low == high:  # both sides were pulled in all the way
-        low, _, high = first_steps(station.space, current, beliefs.situation.constants)
-    lowest, highest = safe_range(beliefs, index, current, others)
+        low, _, high = first_steps(station.space, current, posterior.inputs.constants)
+    lowest, highest = safe_range(posterior, index, current, others)
     return Served(max(low, lowest), current, min(high, highest))
 
 
-def _short_of_unread(situation: PolicyInput, index: int, current: float) -> tuple[float, float]:
+def _short_of_unread(inputs: PolicyInput, index: int, current: float) -> tuple[float, float]:
     """Steps halve if the last ones left no reading: the harm alarm can stop them during burn-in.
 
     While a guardrail has no reading, a policy's steps do not grow.
     """
-    station = situation.stations[index]
-    last = next((p for p in reversed(situation.history) if p.values[index, 0] < p.values[index, 2]), None)
+    station = inputs.stations[index]
+    last = next((p for p in reversed(inputs.history) if p.values[index, 0] < p.values[index, 2]), None)
     if last is None:
         return -np.inf, np.inf
     read = np.isfinite(last.effect[index]).any()
-    if read and not (station.movable and unread_guardrail(situation, index)):
+    if read and not (station.movable and unread_guardrail(inputs, index)):
         return -np.inf, np.inf
-    domain, share = situation.domains[index], 1.0 if read else 0.5
+    domain, share = inputs.domains[index], 1.0 if read else 0.5
     down, up = domain.steps(last.values[index])
     at = float(domain.position(current))
     return domain.value(at - share * down), domain.value(at + share * up)

@@ -45,14 +45,14 @@ def held(value: float, inert: float, importance: float) -> str:
     )
 
 
-def limited(situation: PolicyInput, old: float, new: float, wanted: float, total: GuardrailCheck) -> str:
+def limited(inputs: PolicyInput, old: float, new: float, wanted: float, total: GuardrailCheck) -> str:
     """`total` is the guardrail's at the values that would have been best for the objective."""
     guardrail = total.guardrail
     if new != old and (new - old) * (wanted - old) <= 0:
         opening = f"{action(old, new)} for a guardrail's sake: otherwise"
     else:
         opening = f"{action(old, new)}: {wanted:.10g} looks better for the objective, but"
-    harm = f"{'rise' if guardrail.direction > 0 else 'drop'} in {situation.metrics[guardrail.metric]}"
+    harm = f"{'rise' if guardrail.direction > 0 else 'drop'} in {inputs.metrics[guardrail.metric]}"
     aside = " (only noise blocks this: the best estimate is within the limit)" if total.noise_only else ""
     return (
         f"{opening} the total {harm} could reach {percent(total.bound)}, "

@@ -15,19 +15,20 @@ WIDEN = 1.5
 WIDEST = 0.5
 
 
-def simple(situation: PolicyInput) -> Proposal:
-    beliefs, stations = Posterior(situation), situation.stations
-    latest = [_latest(situation, i) for i in range(len(stations))]
+def simple(inputs: PolicyInput) -> Proposal:
+    posterior, stations = Posterior(inputs), inputs.stations
+    latest = [_latest(inputs, i) for i in range(len(stations))]
     options, gains = [], []
     for station, (sides, effect, z) in zip(stations, latest, strict=True):
         won = (z > Z95) & (sides >= station.space.minimum) & (sides <= station.space.maximum)
         options.append(np.append(station.served.current, sides[won]))
         gains.append(np.append(0.0, effect[won]))
-    choice = choose(beliefs, options, lambda i, *_: gains[i])
-    places = situation.point(choice.values)
+    choice = choose(posterior, options, lambda i, *_: gains[i])
+    positions = inputs.point(choice.values)
     silent = [bool(np.isfinite(z).any() and not (np.abs(z) > Z95).any()) for _, _, z in latest]
     served = [
-        drawn_in(beliefs, i, _steps(stations[i], value, silent[i]), places) for i, value in enumerate(choice.values)
+        drawn_in(posterior, i, _steps(stations[i], value, silent[i]), positions)
+        for i, value in enumerate(choice.values)
     ]
 
     def reason(i: int) -> str:
@@ -38,14 +39,14 @@ def simple(situation: PolicyInput) -> Proposal:
         side = int(new > old)
         return sentences.side_won(old, new, effect[side], Z95 * effect[side] / z[side])
 
-    return describe(beliefs, choice, served, reason)
+    return describe(posterior, choice, served, reason)
 
 
-def _latest(situation: PolicyInput, index: int) -> tuple[Floats, Floats, Floats]:
+def _latest(inputs: PolicyInput, index: int) -> tuple[Floats, Floats, Floats]:
     """Low and high in the last period, their effects and z-scores. NaN unless it tested today's value."""
-    station = situation.stations[index]
-    if station.movable and situation.history:
-        period = situation.history[-1]
+    station = inputs.stations[index]
+    if station.movable and inputs.history:
+        period = inputs.history[-1]
         if period.values[index, 1] == station.served.current:
             return period.values[index, ::2], period.effect[index, 0], period.z[index]
     return np.full(2, np.nan), np.full(2, np.nan), np.full(2, np.nan)

@@ -15,38 +15,38 @@ _SURPRISES = np.vstack([_HALF, -_HALF])
 """Evenly spread outcomes of two standard normal readings."""
 
 
-def next_steps(beliefs: Posterior, index: int, current: float, others: Floats) -> Served:
-    """The best steps for one station once production is at `current`, and all stations at the places `others`."""
-    situation, response, constants = beliefs.situation, beliefs.response(), beliefs.situation.constants
-    station, domain, noise = situation.stations[index], situation.domains[index], response.noise[index]
+def next_steps(posterior: Posterior, index: int, current: float, others: Floats) -> Served:
+    """The best steps for one station once production is at `current`, and all stations at the positions `others`."""
+    inputs, response, constants = posterior.inputs, posterior.response(), posterior.inputs.constants
+    station, domain, noise = inputs.stations[index], inputs.domains[index], response.noise[index]
     if not station.movable or np.isnan(noise):
-        return drawn_in(beliefs, index, station.served, others)
-    lows, highs = _candidates(beliefs, index, current, others)
+        return drawn_in(posterior, index, station.served, others)
+    lows, highs = _candidates(posterior, index, current, others)
     sides = np.append(lows, highs)
     designs = np.reshape(np.meshgrid(np.arange(len(lows)), np.arange(len(lows), len(sides))), (2, -1)).T
-    places = domain.position(sides)
-    places = np.append(places, np.linspace(places.min(), places.max(), 11))
-    found = response.slice(index, places, others)
+    positions = domain.position(sides)
+    positions = np.append(positions, np.linspace(positions.min(), positions.max(), 11))
+    found = response.slice(index, positions, others)
 
     # How far each design's two readings would shift the posterior mean, for each standard normal surprise.
-    error = noise**2 * situation.period_days / MONTH / constants.horizon * (np.eye(2) + 1)
+    error = noise**2 * inputs.period_days / MONTH / constants.horizon * (np.eye(2) + 1)
     spread = np.linalg.cholesky(found.covariance[designs[:, :, None], designs[:, None]] + error)
     outcomes = found.mean + _SURPRISES @ np.linalg.solve(spread, found.covariance[designs])
-    lowest, highest = domain.position(situation.tried(index))
-    served_by_then = (places >= places[designs[:, :1]].clip(max=lowest)) & (
-        places <= places[designs[:, 1:]].clip(highest)
+    lowest, highest = domain.position(inputs.tried(index))
+    served_by_then = (positions >= positions[designs[:, :1]].clip(max=lowest)) & (
+        positions <= positions[designs[:, 1:]].clip(highest)
     )
     knowledge = (outcomes * served_by_then[:, None]).max(axis=2).clip(0).mean(axis=1)
-    payback = constants.payback * len(situation.measured(index)) ** -constants.payback_decay
+    payback = constants.payback * len(inputs.measured(index)) ** -constants.payback_decay
     low, high = sides[designs[np.argmax(payback * knowledge + found.mean[designs].sum(axis=1) / 3)]].tolist()
     return Served(low, current, high)
 
 
-def _candidates(beliefs: Posterior, index: int, current: float, others: Floats) -> tuple[Floats, Floats]:
+def _candidates(posterior: Posterior, index: int, current: float, others: Floats) -> tuple[Floats, Floats]:
     """Lows and highs. A side may venture past the tried range, unless that end of it is known to be worse."""
-    situation, constants, domain = beliefs.situation, beliefs.situation.constants, beliefs.situation.domains[index]
-    ends, nearest = domain.position(situation.tried(index)), domain.position(domain.around(current, 0, 0)[::2])
-    found = beliefs.response().slice(index, np.append(ends, nearest), others)
+    inputs, constants, domain = posterior.inputs, posterior.inputs.constants, posterior.inputs.domains[index]
+    ends, nearest = domain.position(inputs.tried(index)), domain.position(domain.around(current, 0, 0)[::2])
+    found = posterior.response().slice(index, np.append(ends, nearest), others)
     end_is_worse, neighbour_is_worse = np.reshape(found.mean < -constants.known_worse * found.sd, (2, 2))
     venture = np.clip(constants.growth * np.ptp(ends), constants.steps[0], constants.venture) * ~end_is_worse
     room = ((ends - others[index]) * [-1, 1]).clip(0) + venture
@@ -56,5 +56,5 @@ def _candidates(beliefs: Posterior, index: int, current: float, others: Floats) 
         lows, highs = (
             np.append(s, [current] * int(worse)) for s, worse in zip((lows, highs), neighbour_is_worse, strict=True)
         )
-    limits = safe_range(beliefs, index, current, others)
+    limits = safe_range(posterior, index, current, others)
     return np.unique(lows.clip(*limits)), np.unique(highs.clip(*limits))

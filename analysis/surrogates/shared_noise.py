@@ -24,10 +24,10 @@ def plausible_correlations(effect: Floats, se: Floats, cluster: Ints, of: list[i
     """
     mean, sd = np.eye(se.shape[1]), np.zeros((se.shape[1],) * 2)
     z = effect / se
-    for place, first in enumerate(of[:-1]):
+    for index, first in enumerate(of[:-1]):
         signal, slope = _expected_signal(z[:, first], se[:, first])
         psi, derivative = np.array([signal, z[:, first] - signal]), np.array([slope, 1 - slope])
-        for second in of[place + 1 :]:
+        for second in of[index + 1 :]:
             weight = se[:, second] ** 2 / (se[:, second] ** 2 + np.median(se[:, second]) ** 2)
             terms = psi * z[:, second], (psi * z[:, first] - derivative) * se[:, first] / se[:, second], derivative
             sums = np.array([[np.bincount(cluster, weight * row) for row in term] for term in terms])

@@ -48,7 +48,7 @@ MONTHLY_SUMMARIES = Setup(pull_in=False, pairs=False)
 @dataclass(frozen=True)
 class Review:
     day: int
-    situation: PolicyInput
+    inputs: PolicyInput
     proposal: Proposal
 
     @property
@@ -75,7 +75,7 @@ class Outline(Year):
         production = [world.regret(one.values, one.day // PERIOD_DAYS) for one in year.reviews]
         returns = []
         for one in (year.reviews[0], year.reviews[-1]):
-            claim = one.proposal.beliefs.change(world.start.tolist(), one.values.tolist())
+            claim = one.proposal.posterior.change(world.start.tolist(), one.values.tolist())
             returns.append(
                 [claim.mean, claim.lower, claim.upper, world.true_return(one.values, one.day // PERIOD_DAYS)]
             )
@@ -155,7 +155,7 @@ class Traffic:
         )
 
 
-def first_situation(world: World, constants: Constants) -> PolicyInput:
+def first_input(world: World, constants: Constants) -> PolicyInput:
     guarded, starts = world.costs is not None, zip(world.spaces, world.start.tolist(), strict=True)
     return PolicyInput(
         stations=tuple(StationState(f"p{i}", s, at, first_steps(s, at, constants)) for i, (s, at) in enumerate(starts)),
@@ -172,17 +172,17 @@ def play(
     world: World, policy: Callable[[PolicyInput], Proposal], setup: Setup = DEFAULT, months: int = MONTHS
 ) -> StationYear:
     """Approves every review on the day that it opens."""
-    traffic, situation = Traffic(world, setup, months * PERIOD_DAYS), first_situation(world, setup.constants)
+    traffic, inputs = Traffic(world, setup, months * PERIOD_DAYS), first_input(world, setup.constants)
     lived, reviews = [], []
     while (began := len(lived)) < months * PERIOD_DAYS:
-        by_day, pulled_from = _burn_in(traffic, situation, began)
+        by_day, pulled_from = _burn_in(traffic, inputs, began)
         served, due = by_day[-1], (began // PERIOD_DAYS + 1) * PERIOD_DAYS
         due += PERIOD_DAYS * (due < began + BURN_IN_DAYS + FEWEST_DAYS)
         early = setup.early_review and len(reviews) < EARLY_PERIODS
         for day in [*range(began + BURN_IN_DAYS + FEWEST_DAYS, (due - FEWEST_DAYS + 1) * early), due]:
-            older = [replace(one, age=one.age + day - began) for one in situation.history]
+            older = [replace(one, age=one.age + day - began) for one in inputs.history]
             latest = replace(traffic.period(served, began, day), pulled_from=pulled_from)
-            known = replace(serving(situation, served), history=(*older, latest))
+            known = replace(serving(inputs, served), history=(*older, latest))
             proposal = policy(known)
             if max(move.probability_of_gain or 0 for move in proposal.moves) >= setup.constants.clear_chance:
                 break
@@ -190,28 +190,28 @@ def play(
         costs = {one.tobytes(): traffic.regret(one, began) for one in {id(one): one for one in by_day}.values()}
         lived += [costs[one.tobytes()] for one in by_day]
         reviews.append(Review(day, known, proposal))
-        situation = serving(known, np.array([move.served for move in proposal.moves]))
+        inputs = serving(known, np.array([move.served for move in proposal.moves]))
     by_month = np.reshape(lived[: months * PERIOD_DAYS], (months, -1)).mean(axis=1)
     return StationYear(float(world.regret(reviews[-1].values, months)), by_month, reviews)
 
 
-def _burn_in(traffic: Traffic, situation: PolicyInput, began: int) -> tuple[list[Floats], Floats]:
+def _burn_in(traffic: Traffic, inputs: PolicyInput, began: int) -> tuple[list[Floats], Floats]:
     """What is served on each day up to the first measured one, and the values that sides were last pulled in from."""
-    by_day = [np.array([one.served for one in situation.stations], float)] * (1 + LAG_DAYS)
-    pulled_from = np.full((len(situation.stations), 2), np.nan)
-    since, day_before = np.full(len(situation.stations), began), None
+    by_day = [np.array([one.served for one in inputs.stations], float)] * (1 + LAG_DAYS)
+    pulled_from = np.full((len(inputs.stations), 2), np.nan)
+    since, day_before = np.full(len(inputs.stations), began), None
     for day in range(began + 1 + LAG_DAYS, began + BURN_IN_DAYS + 1):
         served = by_day[-1]
         if traffic.setup.pull_in:
             so_far = replace(traffic.sides(served, since, day - LAG_DAYS, began), day_before=day_before)
             day_before = so_far.effect[:, 0]
-            if (pulled := (nearer := np.array(pull_in(situation, so_far)))[:, ::2] != served[:, ::2]).any():
+            if (pulled := (nearer := np.array(pull_in(inputs, so_far)))[:, ::2] != served[:, ::2]).any():
                 pulled_from = np.where(pulled, served[:, ::2], pulled_from)
                 served, since = nearer, np.where(pulled.any(axis=1), day, since)
         by_day.append(served)
     return by_day, pulled_from
 
 
-def serving(situation: PolicyInput, served: Floats) -> PolicyInput:
-    rows = zip(situation.stations, served.tolist(), strict=True)
-    return replace(situation, stations=tuple(replace(one, served=Served(*row)) for one, row in rows))
+def serving(inputs: PolicyInput, served: Floats) -> PolicyInput:
+    rows = zip(inputs.stations, served.tolist(), strict=True)
+    return replace(inputs, stations=tuple(replace(one, served=Served(*row)) for one, row in rows))

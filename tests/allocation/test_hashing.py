@@ -72,8 +72,8 @@ def test_stations_are_independent_in_pairs():
 
 
 def test_the_holdback_gets_starting_values_and_a_halted_offer_gives_everyone_current():
-    offers = (ParameterConfig("a", (1, 2, 3), SALT, 9), ParameterConfig("b", (5, 5, 5), None, 4))
-    assigned = [ServingConfig(1, offers, 0.1, "feedfacefeedface").assign(str(number)) for number in range(5000)]
+    parameters = (ParameterConfig("a", (1, 2, 3), SALT, 9), ParameterConfig("b", (5, 5, 5), None, 4))
+    assigned = [ServingConfig(1, parameters, 0.1, "feedfacefeedface").assign(str(number)) for number in range(5000)]
     held = [values for values, buckets in assigned if buckets["a"] == "holdback"]
     assert len(held) == pytest.approx(500, abs=85)
     assert all(values == {"a": 9, "b": 4} for values in held)

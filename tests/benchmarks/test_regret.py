@@ -113,9 +113,9 @@ def test_a_policy_that_knows_the_answer_pays_for_one_month_and_the_holdback():
     product = make_product("mixed", 10, 0.05, 0)
     moves = [SimpleNamespace(served=Served(best, best, best), probability_of_gain=1.0) for best in product.best()]
     year = play(product, lambda _: SimpleNamespace(moves=moves), Setup(pull_in=False))
-    first = product.bucket_regret(year.reviews[0].situation.history[0].values)[0].mean()
+    first = product.bucket_regret(year.reviews[0].inputs.history[0].values)[0].mean()
     assert [year.final, *year.months] == pytest.approx([0, 0.98 * first + 0.02, *[0.02] * (MONTHS - 1)])
-    assert [past.age for past in year.reviews[-1].situation.history[-2:]] == [41.5, 11.5]
+    assert [past.age for past in year.reviews[-1].inputs.history[-2:]] == [41.5, 11.5]
     early = play(product, lambda _: SimpleNamespace(moves=moves), Setup(early_review=True))
     assert [one.day for one in early.reviews[:4]] == [14, 30, 60, 90]
 

@@ -13,7 +13,7 @@ from tuner.alerts import findings
 from tuner.alerts.models import Alert, Alerts
 from tuner.clock import DAY
 from tuner.evidence.history import PeriodResult, alert_id, history, measured_in
-from tuner.evidence.policy_input import beliefs_of, guardrails_of, served_on
+from tuner.evidence.policy_input import guardrails_of, posterior_of, served_on
 from tuner.ingest.parts import volumes
 from tuner.measure.capabilities import CAPABILITIES
 from tuner.measure.reduced import lacking, receipts
@@ -24,7 +24,7 @@ from tuner.store.home import Home
 
 @dataclass(frozen=True)
 class Harm:
-    post: StationRecord
+    station: StationRecord
     value: float
     message: str
 
@@ -52,7 +52,7 @@ def alerts(home: Home, program: Program) -> Alerts:
         found += _worse_than_start(home, program)
         for harm in harms(program, measured):
             message = f"{harm.message} {_outcome(harm)}"
-            found.append(Alert(kind="guardrail", parameter=harm.post.parameter, message=message))
+            found.append(Alert(kind="guardrail", parameter=harm.station.parameter, message=message))
     return Alerts(stale=program.stale, alerts=sorted(found, key=lambda alert: not alert.blocks))
 
 
@@ -72,20 +72,20 @@ def _past_limits(program: Program, measured: PeriodResult, stations: Flags) -> I
         effects = sides[:, guardrail.metric]
         past = past_limit(effects.times(guardrail.direction), guardrail.limit, tests)
         for station, side in np.argwhere(past & stations[:, None]):
-            post = measured.posts[station]
-            value = post.served[2 * side]
+            record = measured.stations[station]
+            value = record.served[2 * side]
             message = (
-                f"{post.parameter} at {value} ({BUCKETS[2 * side]}) changes {measured.names[guardrail.metric]} by "
+                f"{record.parameter} at {value} ({BUCKETS[2 * side]}) changes {measured.names[guardrail.metric]} by "
                 f"{effects.estimate[station, side]:+.2%}, surely past its limit of "
                 f"{guardrail.direction * guardrail.limit:+.2%}."
             )
-            yield Harm(post, value, message)
+            yield Harm(record, value, message)
 
 
 def _outcome(harm: Harm) -> str:
-    if harm.post.halts:
+    if harm.station.pauses:
         return "The station is paused."
-    pull = next((pull for pull in harm.post.pulls if pull.before == harm.value), None)
+    pull = next((pull for pull in harm.station.pulls if pull.before == harm.value), None)
     return f"That side is pulled in to {pull.after} on {pull.since}." if pull else "Consider pausing the station."
 
 
@@ -93,7 +93,7 @@ def _worse_than_start(home: Home, program: Program) -> Iterator[Alert]:
     if all(one.window.holdback is None for one in history(home, program)):
         return
     today = served_on(program, program.serving(program.today), program.today)[:, 1].tolist()
-    if loss := beliefs_of(home, program).worse_than_start(today):
+    if loss := posterior_of(home, program).worse_than_start(today):
         message = (
             f"The holdback shows that today's values do worse than the starting ones, by {-loss.mean:.2%} "
             f"(95% interval {-loss.upper:.2%} to {-loss.lower:.2%}). Open a review, which will propose going back."

@@ -21,9 +21,9 @@ def columns(home: Home, program: Program) -> Columns:
     # Beside all rows, the levels in which something was found.
     shifted = {(one.column, one.segment, one.level) for one in measured.window.shifts or ()}
     lines = []
-    for place, column in enumerate(profile.columns):
+    for index, column in enumerate(profile.columns):
         for group, (segment, level) in enumerate(zip(profile.segments, profile.levels, strict=True)):
-            rows, total = profile.sums[:, group, place, [Sum.ROWS, Sum.TOTAL]].T
+            rows, total = profile.sums[:, group, index, [Sum.ROWS, Sum.TOTAL]].T
             if rows.any() and (not segment or (column, segment, level) in shifted):
                 counts = measured.window.shows.activity and column == ACTIVE_DAYS
                 values = list(map(finite, rows if counts else divide(total, rows)))

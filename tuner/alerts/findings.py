@@ -101,8 +101,8 @@ def lopsided_buckets(measured: PeriodResult) -> Iterator[Alert]:
     if measured.window.shows.extreme_units:
         return
     found = lopsided(measured.readings.only(measured.past_burn_in[:, None]))
-    for place in np.flatnonzero(found.any(axis=(0, 1))):
-        metric, (station, bucket) = measured.metrics[place], np.argwhere(found[..., place])[0]
+    for index in np.flatnonzero(found.any(axis=(0, 1))):
+        metric, (station, bucket) = measured.metrics[index], np.argwhere(found[..., index])[0]
         message = (
             f"{metric.name} varies far more in the {BUCKETS[bucket]} bucket of {measured.parameters[station]} than in "
             "the other two, as when it has an extreme unit. Send the summaries again without that unit, or accept this."
@@ -119,25 +119,25 @@ def lopsided_buckets(measured: PeriodResult) -> Iterator[Alert]:
 def unread_guardrails(home: Home, program: Program, measured: PeriodResult) -> Iterator[Alert]:
     """It blocks where the policy would go on without a reading: on older ones, or as if nothing could harm it."""
     gap = measured.contrasts.gap
-    for place, metric in enumerate(measured.metrics, start=1):
-        unread = ((gap[:, 0] == NoEstimate.NONE) & (gap[:, place] != NoEstimate.NONE)).any(axis=-1)
-        unread &= [not record.halts for record in measured.posts]
-        unripe = metric.lag_days and (gap[:, place] == NoEstimate.NO_DATA).all()
+    for index, metric in enumerate(measured.metrics, start=1):
+        unread = ((gap[:, 0] == NoEstimate.NONE) & (gap[:, index] != NoEstimate.NONE)).any(axis=-1)
+        unread &= [not record.pauses for record in measured.stations]
+        unripe = metric.lag_days and (gap[:, index] == NoEstimate.NO_DATA).all()
         if not metric.guarded or not unread.any() or unripe:
             continue
         names = np.array(measured.parameters)[unread].tolist()
         read_before = any(
-            np.isfinite(one.contrasts.effect[np.isin(one.parameters, names), place]).any()
+            np.isfinite(one.contrasts.effect[np.isin(one.parameters, names), index]).any()
             for one in history(home, program)[:-1]
         )
-        blocks = read_before or bool((gap[unread, place] == NoEstimate.NO_VARIATION).any())
+        blocks = read_before or bool((gap[unread, index] == NoEstimate.NO_VARIATION).any())
         way_out = "Send its days again, or accept moves that it does not check." if blocks else "Its moves are held."
         yield Alert(
             kind="unread_guardrail",
             id=alert_id(measured.period.number, "unread_guardrail", metric.name) if blocks else None,
             message=(
                 f"The guardrail on {metric.name} has no reading for {_some(names)} in period "
-                f"{measured.period.number}. {why_none(measured, int(unread.argmax()), place)} {way_out}"
+                f"{measured.period.number}. {why_none(measured, int(unread.argmax()), index)} {way_out}"
             ),
             blocks=blocks,
             column=metric.columns[0],

@@ -30,11 +30,11 @@ def profile_of(plan: Plan, rows: pa.Table) -> Floats:
         some = rows.slice(first, CHUNK)
         seen = some[SEEN].to_numpy() * 1.0 if SEEN in whole else np.ones(len(some))
         members = _members(plan, some)
-        for place, name in enumerate(plan.columns):
+        for index, name in enumerate(plan.columns):
             if name == ACTIVE_DAYS:
-                sums[:, place, : Sum.NEGATIVE] += (members @ seen)[:, None]
+                sums[:, index, : Sum.NEGATIVE] += (members @ seen)[:, None]
             elif name in whole:
-                sums[:, place] += members @ _terms(some[name].to_numpy(), seen).T
+                sums[:, index] += members @ _terms(some[name].to_numpy(), seen).T
     return sums
 
 

@@ -198,10 +198,10 @@ def _without_small_levels(levels: tuple[str, ...], moments: Moments) -> tuple[tu
     """A level of a few units would name them and give their values away, and so would a small remainder."""
     units = moments.count[:, 0].sum(axis=-1)
     other, kept = moments[-1], []
-    for place in units[:-1].argsort(kind="stable"):
-        if units[place] < FEWEST_UNITS_IN_A_LEVEL or 0 < other.count[0].sum() < FEWEST_UNITS_IN_A_LEVEL:
-            other = other.merge(moments[place])
+    for index in units[:-1].argsort(kind="stable"):
+        if units[index] < FEWEST_UNITS_IN_A_LEVEL or 0 < other.count[0].sum() < FEWEST_UNITS_IN_A_LEVEL:
+            other = other.merge(moments[index])
         else:
-            kept.append(place)
+            kept.append(index)
     kept.sort()
-    return tuple(levels[place] for place in kept), Moments.stack([*(moments[place] for place in kept), other])
+    return tuple(levels[index] for index in kept), Moments.stack([*(moments[index] for index in kept), other])

@@ -60,10 +60,10 @@ def row_columns(
 
 def split_days(table: pa.Table) -> Iterator[tuple[date, pa.Table]]:
     """Rows as read from a file, to stored form. Rows of one unit and day keep their order."""
-    for place, name in enumerate(table.column_names):
+    for index, name in enumerate(table.column_names):
         if name.startswith(BUCKET_PREFIX):
             codes = pc.index_in(table[name], pa.array(LABELS)).fill_null(UNKNOWN).cast(pa.uint8())
-            table = table.set_column(place, name, codes)
+            table = table.set_column(index, name, codes)
     keys = bulk.keys(ids_of(table["unit_id"]))
     days = table["date"].cast(pa.int32()).to_numpy()
     table = table.drop_columns("date").append_column(KEY, pa.array(keys))

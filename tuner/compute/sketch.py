@@ -11,10 +11,10 @@ SIZE = 128  # the count is then good to about 9%
 
 def sketch_of(ordered: Keys) -> bytes:
     kept: list[np.uint64] = []
-    place = 0
-    while place < len(ordered) and len(kept) < SIZE:
-        kept.append(ordered[place])
-        place = int(ordered.searchsorted(ordered[place], side="right"))
+    index = 0
+    while index < len(ordered) and len(kept) < SIZE:
+        kept.append(ordered[index])
+        index = int(ordered.searchsorted(ordered[index], side="right"))
     return np.array(kept, "<u8").tobytes()
 
 

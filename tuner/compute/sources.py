@@ -39,19 +39,19 @@ class SourceFile:
             yield path
 
 
-def files_under(place: str, request: ReductionRequest) -> list[SourceFile]:
+def files_under(index: str, request: ReductionRequest) -> list[SourceFile]:
     """In order of their paths, without dated folders that the period cannot need."""
     try:
-        if "://" in place:
-            system, root = fs.FileSystem.from_uri(place)
+        if "://" in index:
+            system, root = fs.FileSystem.from_uri(index)
         else:
-            system, root = fs.LocalFileSystem(), Path(place).expanduser().absolute().as_posix()
+            system, root = fs.LocalFileSystem(), Path(index).expanduser().absolute().as_posix()
         alone = system.get_file_info(root).is_file
         listed = [root] if alone else _listed(system, root)
     except (OSError, pa.ArrowException) as error:
-        raise InvalidInput(f"Cannot list {place} ({error}). Give a file or a folder that can be read.") from None
+        raise InvalidInput(f"Cannot list {index} ({error}). Give a file or a folder that can be read.") from None
     if not listed:
-        raise InvalidInput(f"{place} has no files. Check the path.")
+        raise InvalidInput(f"{index} has no files. Check the path.")
     files = [SourceFile(system, path, _given(path, request)) for path in listed]
     # A file's own timestamps may fall a day either side of its folder's date, in another time zone.
     first, last = request.plan.baseline_from - DAY, (request.plan.ends_on or request.rules.today) + DAY

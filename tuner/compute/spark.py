@@ -77,23 +77,23 @@ def _read(
     """A fault in a file is handed back, not raised: Spark would try again, then bury it in a stack trace."""
     scan = FileScan()
     try:
-        for place, file in files:
+        for index, file in files:
             for number, (day, stream, rows) in enumerate(read_pieces(request, file, scan)):
-                yield (place, number, day, stream), _pack(rows)
+                yield (index, number, day, stream), _pack(rows)
     except TunerError as error:
         yield error
     yield scan
 
 
 def _sliced(piece: Packed, partitions: int) -> Iterator[tuple[int, Packed]]:
-    place, data = piece
+    index, data = piece
     rows = _unpack(data)
     lowest = np.array([partition * 2**64 // partitions for partition in range(partitions)], np.uint64)
     edges = [*rows[KEY].to_numpy().searchsorted(lowest), len(rows)]
     for partition in range(partitions):
         # Every partition must see every piece's day and columns. A row from outside its keys is passed over there.
         some = rows[edges[partition] : edges[partition + 1]]
-        yield partition, (place, _pack(some if len(some) else rows[:1]))
+        yield partition, (index, _pack(some if len(some) else rows[:1]))
 
 
 def _reduce_partition(plan: Plan, sent: Iterable[Packed], partition: int, partitions: int) -> Partial:
@@ -101,9 +101,9 @@ def _reduce_partition(plan: Plan, sent: Iterable[Packed], partition: int, partit
         places: list[Place] = []
 
         def pieces() -> Iterator[tuple[date, str, pa.Table]]:
-            for place, data in sent:
-                places.append(place)
-                yield *place[2:], _unpack(data)
+            for index, data in sent:
+                places.append(index)
+                yield *index[2:], _unpack(data)
 
         spilled = spill(pieces(), Path(folder))
         for paths in (paths for streams in spilled.values() for paths in streams.values()):

@@ -67,9 +67,9 @@ def why_none(measured: PeriodResult, station: int, metric: int) -> str | None:
 def _too_few(measured: PeriodResult, station: int, metric: int) -> str:
     """Which buckets have no mean or no error, and why."""
     readings, reasons = measured.readings[station], []
-    for place in [metric - 1] if metric else np.flatnonzero(measured.weights):
-        one = measured.metrics[place]
-        for bucket, units, mean in zip(BUCKETS, readings.units[:, place], readings.mean[:, place], strict=True):
+    for index in [metric - 1] if metric else np.flatnonzero(measured.weights):
+        one = measured.metrics[index]
+        for bucket, units, mean in zip(BUCKETS, readings.units[:, index], readings.mean[:, index], strict=True):
             if units < 2:
                 reasons.append(f"The {bucket} bucket has fewer than two units.")
             elif np.isnan(mean) and one.denominator and measured.window.shows.denominators:
@@ -99,7 +99,7 @@ def _unlimited(measured: PeriodResult) -> dict[int, list[Estimate | None]]:
     names = {tail.metric for tail in measured.window.tails or () if tail.limited}
     limited = np.array([metric.name in names for metric in measured.metrics])
     places = np.flatnonzero([measured.weights[limited].any(), *limited]).tolist()
-    return {place: as_estimates(sides[:, place]) for place in places}
+    return {index: as_estimates(sides[:, index]) for index in places}
 
 
 def _metric_rows(
@@ -157,9 +157,9 @@ def _judged(
         shares = {"share_significant": round(share, 4), "share_kept": round(share_kept(share), 4)}
         facts |= dict.fromkeys(one.judged.tolist(), {"reference_size": prior.size} | shares)
     effects = effect_fields(raw, ShrunkEstimates(*shrunk / classes.unit(kind)))
-    for place, (effect, q_value) in enumerate(zip(effects, q.ravel().tolist(), strict=True)):
+    for index, (effect, q_value) in enumerate(zip(effects, q.ravel().tolist(), strict=True)):
         if effect:
-            effect.update(facts[place // raw.se.shape[1]], q_value=q_value)
+            effect.update(facts[index // raw.se.shape[1]], q_value=q_value)
     if originals:
         for effect, again in zip(effects, effect_fields(originals, ShrunkEstimates(*replicated)), strict=True):
             if effect and again:

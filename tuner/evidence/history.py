@@ -104,21 +104,21 @@ class PeriodResult:
         return np.array([metric.weight for metric in self.metrics])
 
     @cached_property
-    def posts(self) -> list[StationRecord]:
+    def stations(self) -> list[StationRecord]:
         """[P] with the values that `readings` are of: those of each station's last day."""
         days = (date.fromordinal(max(day, 1)) for day in self.window.through.tolist())
         return [record.tested_on(day) for record, day in zip(self.period.running, days, strict=True)]
 
     @cached_property
     def values(self) -> Floats:
-        """[P, 3] of `posts`."""
-        return np.array([record.served for record in self.posts], float)
+        """[P, 3] of `stations`."""
+        return np.array([record.served for record in self.stations], float)
 
     def values_on(self, days: Ints) -> Floats:
         """[T, P, 3] for days given as ordinals."""
-        posts = self.period.running
-        values = np.tile(np.array([record.served for record in posts], float), (len(days), 1, 1))
-        for station, record in enumerate(posts):
+        stations = self.period.running
+        values = np.tile(np.array([record.served for record in stations], float), (len(days), 1, 1))
+        for station, record in enumerate(stations):
             for pull in record.pulls:
                 values[days >= pull.since.toordinal(), station, BUCKETS.index(pull.bucket)] = pull.after
         return values
@@ -126,7 +126,7 @@ class PeriodResult:
     @cached_property
     def offsets(self) -> Floats:
         """[P, 2]: low and high minus current, in logs on a log scale."""
-        along = np.array([np.log(p.served) if p.scale == "log" else p.served for p in self.posts], float)
+        along = np.array([np.log(p.served) if p.scale == "log" else p.served for p in self.stations], float)
         return np.asarray(along[:, ::2] - along[:, 1:2])
 
     @cached_property

@@ -23,7 +23,7 @@ def interactions(
     total = 0
     if measured and measured.window.interactions and len(measured.parameters) > 1:
         raw = measured.compare(measured.window.interactions)
-        metrics = np.array([place for place in measured.shown if metric in (None, measured.names[place])])
+        metrics = np.array([index for index in measured.shown if metric in (None, measured.names[index])])
         clearest = np.argsort(-np.abs(raw.estimate / raw.se)[:, metrics], axis=None, kind="stable")
         total = len(clearest)
         pairs, which = np.divmod(clearest[offset : offset + limit], len(metrics))
@@ -71,12 +71,12 @@ def _rows(measured: PeriodResult, raw: Estimates, pairs: Ints, metrics: Ints) ->
         places = np.flatnonzero(metrics == metric)
         chosen = pairs[places]
         effects = as_effects(raw[chosen, metric], fit_prior(raw[:, metric]))
-        for place, pair, effect, q in zip(places, chosen, effects, q_values(raw[:, metric])[chosen], strict=True):
-            rows[int(place)] = api.Interaction(
+        for index, pair, effect, q in zip(places, chosen, effects, q_values(raw[:, metric])[chosen], strict=True):
+            rows[int(index)] = api.Interaction(
                 parameters=(measured.parameters[first[pair]], measured.parameters[second[pair]]),
                 metric=measured.names[metric],
                 effect=effect,
                 q_value=finite(q),
                 reason=None if effect else missing,
             )
-    return [rows[place] for place in range(len(pairs))]
+    return [rows[index] for index in range(len(pairs))]

@@ -15,8 +15,8 @@ def trends(home: Home, program: Program, period: int | None = None, metric: str 
     measured = measured_in(home, program, period)
     if measured is None:
         return api.Trends(stale=program.stale, period=None, trends=[])
-    metrics = [place for place in measured.shown if metric in (None, measured.names[place])]
-    rows = [_trend(measured, station, place) for station in range(len(measured.parameters)) for place in metrics]
+    metrics = [index for index in measured.shown if metric in (None, measured.names[index])]
+    rows = [_trend(measured, station, index) for station in range(len(measured.parameters)) for index in metrics]
     return api.Trends(stale=program.stale, period=measured.period.number, trends=rows)
 
 

@@ -21,14 +21,14 @@ from tuner.store.tables import ReviewRow
 
 def guardrails_of(settings: ProgramSettings) -> tuple[Guardrail, ...]:
     return tuple(
-        Guardrail(place, direction, limit)
-        for place, metric in enumerate(settings.metrics, start=1)
+        Guardrail(index, direction, limit)
+        for index, metric in enumerate(settings.metrics, start=1)
         for direction, limit in ((-1, metric.max_drop), (1, metric.max_rise))
         if limit is not None
     )
 
 
-def situation_of(home: Home, program: Program) -> PolicyInput:
+def policy_input_of(home: Home, program: Program) -> PolicyInput:
     settings = program.settings
     found = [one for one in history(home, program) if one.days.any()]
     vouched = _overridden(home, program) | {len(program.periods)}
@@ -54,13 +54,13 @@ def situation_of(home: Home, program: Program) -> PolicyInput:
 
 
 @cached
-def beliefs_of(home: Home, program: Program) -> Posterior:
-    return Posterior(situation_of(home, program))
+def posterior_of(home: Home, program: Program) -> Posterior:
+    return Posterior(policy_input_of(home, program))
 
 
 def served_on(program: Program, period: Period, day: date) -> Floats:
     """[P, 3]. A parameter that the period does not serve has its starting value."""
-    served = {record.parameter: record.on(day).served for record in period.posts}
+    served = {record.parameter: record.on(day).served for record in period.stations}
     return np.array([served.get(one.name, (one.start,) * 3) for one in program.parameters], float)
 
 
@@ -95,7 +95,7 @@ def _overridden(home: Home, program: Program) -> set[int | None]:
 
 def _evidence(program: Program, measured: PeriodResult, trusted: Flags, found: list[PeriodResult]) -> PeriodReadings:
     inflation = shared_noise(program, measured, found)
-    names = {parameter.name: place for place, parameter in enumerate(program.parameters)}
+    names = {parameter.name: index for index, parameter in enumerate(program.parameters)}
     places = np.array([names[name] for name in measured.parameters])
 
     def of_all(of_running: Floats) -> Floats:
@@ -133,7 +133,7 @@ def _holdback(program: Program, measured: PeriodResult, found: list[PeriodResult
     repeats = sum(one.period.holdback.salt == period.holdback.salt for one in found)
     if program.settings.assignment == "logged":  # the team's own system draws it, with the buckets
         repeats = max(repeats, sum(one.window.salted_on == window.salted_on for one in found))
-    starts = {record.parameter: record.start for record in period.posts}
+    starts = {record.parameter: record.start for record in period.stations}
     middle = date.fromordinal((period.measured_from.toordinal() + window.last_day) // 2)
     return HoldbackContrast(
         values=np.array([starts.get(one.name, one.start) for one in program.parameters], float),

@@ -8,7 +8,7 @@ from analysis.arrays import Floats
 from analysis.policy import Posterior, RelativeChange
 from analysis.policy.posterior import Values
 from tuner.evidence.models import Curve
-from tuner.evidence.policy_input import beliefs_of
+from tuner.evidence.policy_input import posterior_of
 from tuner.programs.state import Program
 from tuner.store.home import Home
 
@@ -20,16 +20,16 @@ class MetricPosterior:
     """
 
     def __init__(self, home: Home, program: Program, metric: str) -> None:
-        self._posterior = beliefs_of(home, program)
-        self.situation = self._posterior.situation
-        self.column = self.situation.metrics.index(metric)
+        self._posterior = posterior_of(home, program)
+        self.inputs = self._posterior.inputs
+        self.column = self.inputs.metrics.index(metric)
         """Where its readings are."""
         weights = {one.name: one.weight for one in program.settings.metrics if one.weight}
         self._model, self._scale = (0, 1 / weights[metric]) if weights.keys() == {metric} else (self.column, 1.0)
 
     def effects(self, station: int, values: Sequence[float]) -> Floats:
         """Of moving one station alone from its current value."""
-        return self._scale * self._posterior.effects(station, values, self.situation.current_places, self._model).mean
+        return self._scale * self._posterior.effects(station, values, self.inputs.current_positions, self._model).mean
 
     def changes(self, before: Sequence[Values], after: Sequence[Values]) -> list[RelativeChange]:
         return [self._scaled(one) for one in self._posterior.changes(before, after, self._model)]
@@ -47,7 +47,7 @@ class MetricPosterior:
         ]
 
     def curve(self, station: int) -> Curve:
-        return curve_of(self._posterior, station, self.situation.current_places, self._model, self._scale)
+        return curve_of(self._posterior, station, self.inputs.current_positions, self._model, self._scale)
 
     def _scaled(self, found: RelativeChange) -> RelativeChange:
         lower, upper = sorted((self._scale * found.lower, self._scale * found.upper))

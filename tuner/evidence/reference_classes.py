@@ -90,7 +90,7 @@ class Classes:
         total, weighted = np.zeros((2, *latest.contrasts.effect.shape))
         by_draw = {one.window.salted_on: one for one in self.so_far}
         for one in by_draw.values():
-            places = {name: place for place, name in enumerate(one.parameters) if one.trusted[place]}
+            places = {name: index for index, name in enumerate(one.parameters) if one.trusted[index]}
             if one is latest or not places:
                 continue
             then = np.array([places.get(name, -1) for name in latest.parameters])

@@ -53,8 +53,8 @@ def parts(
     period = period and program.period(period).number
     found = []
     for measured in history(home, program):
-        stations = [place for place, name in enumerate(measured.parameters) if parameter in (None, name)]
-        metrics = [place for place in measured.shown if metric in (None, measured.names[place])]
+        stations = [index for index, name in enumerate(measured.parameters) if parameter in (None, name)]
+        metrics = [index for index in measured.shown if metric in (None, measured.names[index])]
         if period in (None, measured.period.number) and stations and metrics and (held := _days_of(home, measured)):
             found.append(Part(measured, stations, metrics, held.days))
     return found

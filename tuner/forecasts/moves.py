@@ -36,7 +36,7 @@ def outcome_of_move(
         estimate, precision = np.average(effects, weights=1 / variances, returned=True)
         return Outcome(estimate=estimate, se=precision**-0.5, metric=metrics[column])
     for period in (one for one in reversed(program.periods) if not claim.review or one.starts_on > claim.date):
-        station = (began := period.post(name)) and began.tested_on(period.measured_from)
+        station = (began := period.station(name)) and began.tested_on(period.measured_from)
         if station and station.state == "running" and station.low <= least and most <= station.high:
             return f"Period {period.number} spans both values, but has no usable data past its burn-in."
     return "No later period has served both values, or values on either side of them."

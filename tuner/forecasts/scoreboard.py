@@ -11,6 +11,7 @@ from tuner.forecasts import models as api
 from tuner.forecasts import records
 from tuner.forecasts.arms import outcomes_of_arms
 from tuner.forecasts.moves import outcome_of_move
+from tuner.programs.cache import cached
 from tuner.programs.state import Program
 from tuner.returns.timeline import evidence_by_period
 from tuner.schemas import OBJECTIVE, Estimate
@@ -19,11 +20,8 @@ from tuner.store.home import Home
 FEWEST_TO_JUDGE = 5
 
 
+@cached
 def forecasts(home: Home, program: Program) -> api.Forecasts:
-    return home.remember(("forecasts", program.id), (program.version, program.today), lambda: _report(home, program))
-
-
-def _report(home: Home, program: Program) -> api.Forecasts:
     with home.database.read() as session:
         people, controller = records.by_people(session, program), list(records.by_controller(home, session, program))
     periods, weights = evidence_by_period(home, program), records.weights_of(program)

@@ -118,7 +118,7 @@ def _check(rows: pa.Table, program: Program, format: Format) -> None:
             if not period.holdback.share and program.settings.assignment == "hash":
                 stray = f"bucket is {HOLDBACK}, but period {period.number} has no holdback. Drop the row."
                 refuse(pc.and_(during, pc.equal(rows["bucket"], HOLDBACK)), stray)
-            names = pa.array([EVERY_STATION, *(station.parameter for station in period.posts)])
+            names = pa.array([EVERY_STATION, *(station.parameter for station in period.stations)])
             absent = pc.invert(pc.is_in(rows["parameter"], names))
             refuse(
                 pc.and_(during, absent),

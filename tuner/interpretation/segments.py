@@ -96,13 +96,13 @@ def _parts(home: Home, classes: Classes, metric: str | None) -> list[tuple[str, 
         readings = segment.readings.of_metrics(measured.places).only(measured.past_burn_in[:, None])
         gradients = slopes(measured.contrast(readings), measured.offsets)[0]
         units = segment.readings.units.max(axis=-1).swapaxes(0, 1)
-        for place in measured.shown:
-            if metric in (None, measured.names[place]):
+        for index in measured.shown:
+            if metric in (None, measured.names[index]):
                 blank = np.where(units.min(axis=-1) < FEWEST_UNITS, np.nan, 0.0)
-                raw = Estimates(gradients.estimate[..., place].T + blank, gradients.se[..., place].T + blank)
-                whole = [overall.get((name, measured.names[place])) for name in measured.parameters]
-                rows = _rows(measured, segment, place, raw, units, whole)
-                spreads = _spreads(measured, segment, place, raw, whole)
+                raw = Estimates(gradients.estimate[..., index].T + blank, gradients.se[..., index].T + blank)
+                whole = [overall.get((name, measured.names[index])) for name in measured.parameters]
+                rows = _rows(measured, segment, index, raw, units, whole)
+                spreads = _spreads(measured, segment, index, raw, whole)
                 parts.append((segment.name, Breakdown(measured.period.number, rows, spreads)))
     return parts
 

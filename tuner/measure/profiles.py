@@ -24,9 +24,9 @@ def extended(earlier: Profile | None, plan: Plan, dates: Sequence[date], added: 
     first = earlier.first_day if earlier else int(days[0])
     sums = np.zeros((days[-1] + 1 - first, *added.shape[1:]))
     if earlier:
-        for place, group in enumerate(zip(earlier.segments, earlier.levels, strict=True)):
+        for index, group in enumerate(zip(earlier.segments, earlier.levels, strict=True)):
             if group in groups:
-                sums[: len(earlier.sums), groups.index(group)] = earlier.sums[:, place]
+                sums[: len(earlier.sums), groups.index(group)] = earlier.sums[:, index]
     sums[days - first] = added
     segments, levels = zip(*groups, strict=True)
     return Profile(first, segments, levels, plan.columns, sums)

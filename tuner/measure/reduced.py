@@ -71,4 +71,4 @@ def _missing_data(program: Program, receipt: Receipt, latest: int) -> MissingDat
 
 def _terms(plan: Plan, metric: str) -> list[object]:
     formula = plan.metrics[metric]
-    return [plan.totals[place] for place in (formula.numerator, formula.denominator) if place is not None]
+    return [plan.totals[index] for index in (formula.numerator, formula.denominator) if index is not None]

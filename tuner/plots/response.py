@@ -30,7 +30,7 @@ def response(home: Home, program: Program, name: str, metric: str) -> api.Respon
 
 def _readings(posterior: MetricPosterior, periods: list[int], station: int) -> Iterator[api.SideReading]:
     column = posterior.column
-    for number, evidence in zip(periods, posterior.situation.history, strict=False):
+    for number, evidence in zip(periods, posterior.inputs.history, strict=False):
         values, effects = evidence.values[station], evidence.effect[station, column]
         for side in np.flatnonzero(np.isfinite(effects)):
             yield api.SideReading(
@@ -46,7 +46,7 @@ def _readings(posterior: MetricPosterior, periods: list[int], station: int) -> I
 
 def _stretches(program: Program, name: str) -> Iterator[api.Stretch]:
     for period in program.periods:
-        for record in (record for record in period.posts if record.parameter == name):
+        for record in (record for record in period.stations if record.parameter == name):
             later = {day for day in record.changes_on if program.period_on(day) is period}
             for day in sorted({period.starts_on, *later}):
                 served = record.on(day).model_dump(include={"low", "current", "high", "state"})

@@ -19,7 +19,7 @@ router = APIRouter(tags=["pages"])
 def get_matrix(call: Reading, view: Annotated[api.MatrixView, Query()]) -> Response:
     """The trajectories as one array a line, over a shared calendar."""
     frame, rows = matrix.matrix(call.home, call.program, view)
-    cells = ((b"," if place else b"") + to_json(row)[1:-1] for place, row in enumerate(rows))
+    cells = ((b"," if index else b"") + to_json(row)[1:-1] for index, row in enumerate(rows))
     return StreamingResponse(
         chain([to_json(frame)[:-1] + b',"cells":['], cells, [b"]}"]), media_type="application/json"
     )

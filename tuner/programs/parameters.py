@@ -15,7 +15,7 @@ from tuner.programs.models import (
     When,
     require_distinct,
 )
-from tuner.programs.periods import halt, open_tomorrow
+from tuner.programs.periods import open_tomorrow, pause_station
 from tuner.programs.records import Edit
 from tuner.programs.state import Program, can_serve, space_of, typed, with_served
 
@@ -77,15 +77,15 @@ def pause(edit: Edit, name: str, value: float | None, why: str = "") -> str | No
     """Says which scheduled move it cancels, if any."""
     parameter = edit.program.parameter(name)
     running = edit.program.period_on(edit.program.today)
-    post = running.post(name) if running else None
+    station = running.station(name) if running else None
     if value is None:
-        value = space_of(parameter).clip(post.on(edit.program.today).current) if post else parameter.value
+        value = space_of(parameter).clip(station.on(edit.program.today).current) if station else parameter.value
     else:
         require_servable(parameter, value)
     state = "retired" if parameter.state == "retired" else "paused"
     paused = with_served(parameter, recentred(parameter, parameter, typed(parameter, value)))
     edit.set_parameters([paused.model_copy(update={"state": state, "edited": False})])
-    halt(edit, name, paused.value)
+    pause_station(edit, name, paused.value)
     cancelled = _cancel_move(edit, paused)
     edit.edited("pause", f"{name} at {paused.value}{why}" + (f" ({cancelled})" if cancelled else ""))
     return cancelled
@@ -153,7 +153,7 @@ def _cancel_move(edit: Edit, paused: Parameter) -> str | None:
     if running is None or running.number == len(program.periods):
         return None
     scheduled = program.periods[-1]
-    old, new = running.post(name), scheduled.post(name)
+    old, new = running.station(name), scheduled.station(name)
     if old is None or new is None or old.current == new.current:
         return None
     cancelled = None
@@ -201,6 +201,8 @@ def _checked(parameter: Parameter) -> Parameter:
 
 
 def _lowest_served(program: Program, parameter: Parameter) -> float:
-    posts = [post for period in program.periods for post in period.posts if post.parameter == parameter.name]
-    halts = [halt.value for post in posts for halt in post.halts]
-    return min(parameter.start, parameter.low, *(post.low for post in posts), *halts)
+    stations = [
+        station for period in program.periods for station in period.stations if station.parameter == parameter.name
+    ]
+    pauses = [pause.value for station in stations for pause in station.pauses]
+    return min(parameter.start, parameter.low, *(station.low for station in stations), *pauses)

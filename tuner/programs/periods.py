@@ -27,11 +27,14 @@ def open_tomorrow(edit: Edit, cause: Cause) -> date | None:
     running = program.period_on(program.today)
     keeps_salts = running is not None and program.settings.reshuffle == "never"
     # Salts that were already announced for tomorrow stay, since teams copy them into their own systems.
-    announced = scheduled.posts if scheduled and scheduled.keeps_salts == keeps_salts else ()
-    salts = {post.parameter: post.salt for post in (*announced, *(running.posts if running and keeps_salts else ()))}
-    posts = tuple(_post(parameter, salts.get(parameter.name) or new_salt()) for parameter in program.parameters)
+    announced = scheduled.stations if scheduled and scheduled.keeps_salts == keeps_salts else ()
+    salts = {
+        station.parameter: station.salt
+        for station in (*announced, *(running.stations if running and keeps_salts else ()))
+    }
+    stations = tuple(_post(parameter, salts.get(parameter.name) or new_salt()) for parameter in program.parameters)
     edit.set_parameters([_once_served(parameter) for parameter in program.parameters])
-    if not posts or not (scheduled or has_waiting_edits(program)):
+    if not stations or not (scheduled or has_waiting_edits(program)):
         return None
     edit.set_period(
         Period(
@@ -42,7 +45,7 @@ def open_tomorrow(edit: Edit, cause: Cause) -> date | None:
             cause=cause if program.started else "start",
             holdback=_holdback(program, running, scheduled),
             holdback_redraw=program.settings.holdback_redraw,
-            posts=posts,
+            stations=stations,
         )
     )
     if not program.started:
@@ -52,7 +55,7 @@ def open_tomorrow(edit: Edit, cause: Cause) -> date | None:
 
 def waiting_edits(program: Program) -> list[str]:
     """The parameters that the latest period does not serve as they now stand."""
-    served = {post.parameter: post for post in program.periods[-1].posts} if program.periods else {}
+    served = {station.parameter: station for station in program.periods[-1].stations} if program.periods else {}
     return [one.name for one in program.parameters if _differ(served.get(one.name), _post(one, salt=""))]
 
 
@@ -70,13 +73,13 @@ def has_waiting_edits(program: Program) -> bool:
     return bool(waiting_edits(program)) or holdback_waits(program)
 
 
-def halt(edit: Edit, name: str, value: Number) -> None:
+def pause_station(edit: Edit, name: str, value: Number) -> None:
     """Serve one value to everybody from now on, in today's period and in any that is scheduled."""
     today = edit.program.today
     for period in edit.program.periods:
-        if (edit.program.ends_on(period) or today) >= today and (post := period.post(name)):
-            halts = (*post.halts, PauseRecord(since=today, value=value))
-            edit.set_post(period.number, post.model_copy(update={"halts": halts}))
+        if (edit.program.ends_on(period) or today) >= today and (station := period.station(name)):
+            pauses = (*station.pauses, PauseRecord(since=today, value=value))
+            edit.set_station(period.number, station.model_copy(update={"pauses": pauses}))
     edit.row.stale = edit.row.stale or edit.program.data_through == today
 
 
@@ -109,5 +112,5 @@ def _post(parameter: Parameter, salt: str) -> StationRecord:
 
 
 def _differ(served: StationRecord | None, wanted: StationRecord) -> bool:
-    ignored = {"salt", "pulls", "halts"}
+    ignored = {"salt", "pulls", "pauses"}
     return served is None or served.on(date.max).model_dump(exclude=ignored) != wanted.model_dump(exclude=ignored)

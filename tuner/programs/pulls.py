@@ -28,11 +28,11 @@ def cancel_through(edit: Edit, last: date) -> None:
 
 def _store(edit: Edit, period: Period, pulls: list[Pull], changed: Pull, old: Number, new: Number) -> None:
     """The parameter's own side follows, so that it is no waiting edit, unless an edit or an approval has set it."""
-    post, parameter = period.post(changed.parameter), edit.program.parameter(changed.parameter)
-    assert post is not None
-    own = tuple(pull for pull in pulls if pull.parameter == post.parameter)
-    edit.set_post(period.number, post.model_copy(update={"pulls": own}))
+    station, parameter = period.station(changed.parameter), edit.program.parameter(changed.parameter)
+    assert station is not None
+    own = tuple(pull for pull in pulls if pull.parameter == station.parameter)
+    edit.set_station(period.number, station.model_copy(update={"pulls": own}))
     is_latest = edit.program.ends_on(period) is None
-    if is_latest and (parameter.value, getattr(parameter, changed.bucket)) == (post.current, old):
+    if is_latest and (parameter.value, getattr(parameter, changed.bucket)) == (station.current, old):
         side = typed(parameter, space_of(parameter).clip(new))
         edit.set_parameters([parameter.model_copy(update={changed.bucket: side})])

@@ -76,11 +76,11 @@ class Edit:
         periods = tuple({one.number: one for one in (*self.program.periods, period)}.values())
         self.program = replace(self.program, periods=periods)
 
-    def set_post(self, number: int, post: StationRecord) -> None:
+    def set_station(self, number: int, station: StationRecord) -> None:
         """Replace the station of the same parameter in a period."""
         period = self.program.period(number)
-        posts = tuple(post if one.parameter == post.parameter else one for one in period.posts)
-        self.set_period(period.model_copy(update={"posts": posts}))
+        stations = tuple(station if one.parameter == station.parameter else one for one in period.stations)
+        self.set_period(period.model_copy(update={"stations": stations}))
 
     def set_frozen_until(self, until: date | None) -> None:
         self.row.frozen_until = until

@@ -1,9 +1,11 @@
-"""A program as it stands at one version. Nothing here changes anything."""
+"""A program as it stands at one version. Nothing here changes anything. An alias is a field's stored name."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
+
+from pydantic import Field
 
 from allocation.config import ParameterConfig, ServingConfig
 from analysis.space import Served, Space
@@ -28,7 +30,7 @@ class StationRecord(Station):
     start: Number
     scale: Scale
     pulls: tuple[Pull, ...] = ()
-    halts: tuple[PauseRecord, ...] = ()
+    pauses: tuple[PauseRecord, ...] = Field((), alias="halts")
 
     def tested_on(self, day: date) -> "StationRecord":
         """With its sides as they were pulled in by that day, whether or not it was paused."""
@@ -36,11 +38,11 @@ class StationRecord(Station):
         return self.model_copy(update=sides) if sides else self
 
     def on(self, day: date) -> "StationRecord":
-        halt = next((halt for halt in reversed(self.halts) if halt.since <= day), None)
-        if halt is None:
+        pause = next((pause for pause in reversed(self.pauses) if pause.since <= day), None)
+        if pause is None:
             return self.tested_on(day)
         state = "retired" if self.state == "retired" else "paused"
-        return self.model_copy(update={"low": halt.value, "current": halt.value, "high": halt.value, "state": state})
+        return self.model_copy(update={"low": pause.value, "current": pause.value, "high": pause.value, "state": state})
 
     @property
     def served(self) -> Served:
@@ -49,12 +51,12 @@ class StationRecord(Station):
     @property
     def changes_on(self) -> set[date]:
         """The days on which a pull or a pause takes effect."""
-        return {pull.since for pull in self.pulls} | {halt.since for halt in self.halts}
+        return {pull.since for pull in self.pulls} | {pause.since for pause in self.pauses}
 
     @property
     def until(self) -> date | None:
         """The last day of its evidence, if it was paused."""
-        return self.halts[0].since - DAY if self.halts else None
+        return self.pauses[0].since - DAY if self.pauses else None
 
 
 class Period(Output):
@@ -67,20 +69,20 @@ class Period(Output):
     holdback: Holdback
     holdback_redraw: bool
     """The setting when it opened. If true, no unit's past can depend on being in this holdback."""
-    posts: tuple[StationRecord, ...]
+    stations: tuple[StationRecord, ...] = Field(alias="posts")
 
-    def post(self, parameter: str) -> StationRecord | None:
-        return next((post for post in self.posts if post.parameter == parameter), None)
+    def station(self, parameter: str) -> StationRecord | None:
+        return next((station for station in self.stations if station.parameter == parameter), None)
 
     @property
     def pulls(self) -> list[Pull]:
         """Oldest first."""
-        return sorted((pull for post in self.posts for pull in post.pulls), key=lambda pull: pull.since)
+        return sorted((pull for station in self.stations for pull in station.pulls), key=lambda pull: pull.since)
 
     @property
     def running(self) -> list[StationRecord]:
         """The stations that began the period as experiments. Results list them in this order."""
-        return [post for post in self.posts if post.state == "running"]
+        return [station for station in self.stations if station.state == "running"]
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,8 @@ class Program:
         return self.periods[number - 1]
 
     def period_on(self, day: date) -> Period | None:
-        place = bisect_right(self.periods, day, key=lambda period: period.starts_on)
-        return self.periods[place - 1] if place else None
+        index = bisect_right(self.periods, day, key=lambda period: period.starts_on)
+        return self.periods[index - 1] if index else None
 
     def ends_on(self, period: Period) -> date | None:
         return self.periods[period.number].starts_on - DAY if period.number < len(self.periods) else None
@@ -150,18 +152,18 @@ class Program:
             measured_from=period.measured_from,
             ends_on=self.ends_on(period),
             holdback=period.holdback,
-            stations=[Station.model_validate(post.on(day), from_attributes=True) for post in period.posts],
+            stations=[Station.model_validate(station.on(day), from_attributes=True) for station in period.stations],
             pulls=period.pulls,
         )
 
-    def lineup(self) -> ServingConfig:
+    def config(self) -> ServingConfig:
         """What is served today."""
         period = self.serving(self.today)
-        posts = (post.on(self.today) for post in period.posts)
-        offers = (
-            ParameterConfig(p.parameter, p.served, p.salt if p.state == "running" else None, p.start) for p in posts
+        stations = (station.on(self.today) for station in period.stations)
+        parameters = (
+            ParameterConfig(p.parameter, p.served, p.salt if p.state == "running" else None, p.start) for p in stations
         )
-        return ServingConfig(period.number, tuple(offers), period.holdback.share, period.holdback.salt)
+        return ServingConfig(period.number, tuple(parameters), period.holdback.share, period.holdback.salt)
 
 
 def space_of(parameter: Parameter) -> Space:

@@ -19,7 +19,7 @@ def holdback_readings(timeline: Timeline) -> list[HoldbackReading]:
         raw = measured.compare(measured.window.holdback)
         estimate = float(raw.estimate[column])
         # The error is mostly in the holdback's own mean, which is also what the change is a fraction of.
-        se = float(raw.se[column] * max(1 + timeline.posterior.situation.compounding[column] * estimate, 1.0))
+        se = float(raw.se[column] * max(1 + timeline.posterior.inputs.compounding[column] * estimate, 1.0))
         readings.append(
             HoldbackReading(
                 period=measured.period.number,

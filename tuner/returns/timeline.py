@@ -13,7 +13,7 @@ from analysis.policy import PeriodReadings, RelativeChange
 from analysis.shrinkage.scoring import read_move
 from tuner.clock import DAY
 from tuner.evidence.history import PeriodResult, history
-from tuner.evidence.policy_input import beliefs_of, served_on
+from tuner.evidence.policy_input import posterior_of, served_on
 from tuner.evidence.posterior import MetricPosterior
 from tuner.programs.state import Program
 from tuner.returns.models import Basis
@@ -40,7 +40,7 @@ class ServedSpan:
 def evidence_by_period(home: Home, program: Program) -> list[tuple[PeriodResult, PeriodReadings]]:
     """The readings that decide, oldest first, without those that failed a check."""
     deciding = [one for one in history(home, program) if one.days.any()]
-    return list(zip(deciding, beliefs_of(home, program).situation.history, strict=False))
+    return list(zip(deciding, posterior_of(home, program).inputs.history, strict=False))
 
 
 class Timeline:
@@ -138,7 +138,7 @@ class Timeline:
 
 def _spans(program: Program) -> Iterator[ServedSpan]:
     changes = {period.starts_on for period in program.periods}
-    changes |= {day for period in program.periods for station in period.posts for day in station.changes_on}
+    changes |= {day for period in program.periods for station in period.stations for day in station.changes_on}
     days = sorted(day for day in changes if day <= program.today and program.period_on(day))
     for first, following in pairwise([*days, program.today + DAY]):
         period = program.serving(first)

@@ -3,14 +3,16 @@
 from contextlib import suppress
 
 from analysis import policy
+from analysis.space import Served
 from tuner.alerts.checks import alerts, harms
 from tuner.clock import DAY
 from tuner.evidence.history import measured_in
-from tuner.evidence.policy_input import situation_of
+from tuner.evidence.policy_input import policy_input_of
+from tuner.programs.cache import cached
 from tuner.programs.parameters import pause
 from tuner.programs.periods import has_waiting_edits, open_tomorrow
 from tuner.programs.records import SERVICE, StaleWrite, editing, load
-from tuner.programs.state import space_of, with_served
+from tuner.programs.state import Program, space_of, with_served
 from tuner.store.home import Home
 
 
@@ -20,20 +22,20 @@ def pause_harmful(home: Home, name: str) -> None:
     # Data lags, so the harm may show just after a new period has begun to serve the same value or beyond it.
     if not measured or (today := program.serving(program.today)).number > measured.period.number + 1:
         return
-    running = {station.parameter: station.on(program.today) for station in today.running if not station.halts}
+    running = {station.parameter: station.on(program.today) for station in today.running if not station.pauses}
     guilty = [
         harm
         for harm in harms(program, measured)
-        if (station := running.get(harm.post.parameter)) and not harm.post.halts
-        if (station.high >= harm.value if harm.value > harm.post.current else station.low <= harm.value)
+        if (station := running.get(harm.station.parameter)) and not harm.station.pauses
+        if (station.high >= harm.value if harm.value > harm.station.current else station.low <= harm.value)
     ]
     if guilty:
         with suppress(StaleWrite), editing(home, name, SERVICE, expecting=program) as edit:
-            for parameter, last in {harm.post.parameter: harm for harm in guilty}.items():
-                own = (harm.value for harm in guilty if harm.post.parameter == parameter)
-                harmful = {"high" if value > last.post.current else "low": value for value in own}
+            for parameter, last in {harm.station.parameter: harm for harm in guilty}.items():
+                own = (harm.value for harm in guilty if harm.station.parameter == parameter)
+                harmful = {"high" if value > last.station.current else "low": value for value in own}
                 edit.set_parameters([program.parameter(parameter).model_copy(update={"harmful": harmful})])
-                value = space_of(program.parameter(parameter)).clip(last.post.current)
+                value = space_of(program.parameter(parameter)).clip(last.station.current)
                 pause(edit, parameter, value, why=f" by the harm alarm. {last.message}")
 
 
@@ -48,8 +50,7 @@ def resize_if_due(home: Home, name: str) -> None:
         return
     if measured.period.number < period.number - 1 or any(alert.blocks for alert in alerts(home, program).alerts):
         return
-    version = (program.version, program.today)
-    steps = home.remember(("resize", program.id), version, lambda: policy.resize(situation_of(home, program)))
+    steps = _next_steps(home, program)
     resized = [
         with_served(one, served)
         for one, served in zip(program.parameters, steps, strict=True)
@@ -60,3 +61,8 @@ def resize_if_due(home: Home, name: str) -> None:
             edit.set_parameters(changed)
             open_tomorrow(edit, "resize")
             edit.log("resize", ", ".join(f"{one.name} tests {one.low} and {one.high}" for one in changed))
+
+
+@cached
+def _next_steps(home: Home, program: Program) -> tuple[Served, ...]:
+    return policy.resize(policy_input_of(home, program))

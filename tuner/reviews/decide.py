@@ -6,7 +6,7 @@ from sqlmodel import Session
 
 from analysis.space import Served
 from tuner.errors import Conflict, InvalidInput
-from tuner.evidence.policy_input import beliefs_of
+from tuner.evidence.policy_input import posterior_of
 from tuner.programs.models import Parameter
 from tuner.programs.parameters import recentred, require_servable
 from tuner.programs.periods import open_tomorrow
@@ -38,7 +38,7 @@ def preview(home: Home, program: Program, review_id: int, amendments: api.Amendm
         raise InvalidInput(f"Review {review_id} has no move for {min(unknown)!r}. Check the parameter's name.")
     if both := amendments.substitute.keys() & amendments.except_:
         raise InvalidInput(f"{min(both)} is in both except and substitute. Choose one.")
-    posterior, today = beliefs_of(home, program), [move.from_ for move in outlook.moves]
+    posterior, today = posterior_of(home, program), [move.from_ for move in outlook.moves]
     moves = list(outlook.moves)
     for index, (parameter, move) in enumerate(zip(program.parameters, outlook.moves, strict=True)):
         if move.parameter in amendments.except_:
@@ -116,7 +116,7 @@ def _moved(parameter: Parameter, move: api.Move) -> Parameter:
 
 def _as_served(program: Program, parameter: Parameter) -> Served:
     """Its three values today, with any pull that is scheduled, as far as its bounds and state still allow."""
-    station = (began := program.periods[-1].post(parameter.name)) and began.on(date.max)
+    station = (began := program.periods[-1].station(parameter.name)) and began.on(date.max)
     if station is None:
         return served_of(parameter)
     if station.state == parameter.state and can_serve(parameter, station.served):

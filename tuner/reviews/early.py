@@ -3,6 +3,7 @@
 from sqlmodel import select
 
 from analysis.policy.constants import DEFAULTS
+from tuner.programs.cache import cached
 from tuner.programs.records import SERVICE, load
 from tuner.programs.state import Program
 from tuner.reviews.propose import FEWEST_DAYS, open_unless_changed, outlook_now
@@ -18,11 +19,11 @@ def open_early_if_clear(home: Home, name: str) -> None:
     program = load(home, name)
     if not program.settings.early_review or program.stale or not 1 <= len(program.periods) <= FIRST_PERIODS:
         return
-    version = (program.version, program.today)
-    if reason := home.remember(("early review", program.id), version, lambda: _why_early(home, program)):
+    if reason := _why_early(home, program):
         open_unless_changed(home, program, SERVICE, early=reason)
 
 
+@cached
 def _why_early(home: Home, program: Program) -> str | None:
     period, due = program.periods[-1], program.next_review_on
     if program.today < period.starts_on or due is None or (due - program.today).days < FEWEST_DAYS_AHEAD:

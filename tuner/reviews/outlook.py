@@ -10,7 +10,7 @@ from tuner.reviews import models as api
 
 def served_today(program: Program) -> dict[str, float]:
     """Each parameter's production value in the latest period, or the one it will start with."""
-    stations = program.periods[-1].posts if program.periods else ()
+    stations = program.periods[-1].stations if program.periods else ()
     current = {station.parameter: station.on(program.today).current for station in stations}
     return {one.name: current.get(one.name, one.value) for one in program.parameters}
 
@@ -18,17 +18,17 @@ def served_today(program: Program) -> dict[str, float]:
 def outlook_of(posterior: Posterior, moves: Sequence[api.Move], blockers: Sequence[str]) -> api.Outlook:
     """`blockers` are those of the data; the guardrails' are added here."""
     after = [move.to for move in moves]
-    start = [one.start for one in posterior.situation.stations]
+    start = [one.start for one in posterior.inputs.stations]
     gain, since_start = posterior.changes([[move.from_ for move in moves], start], [after, after])
     totals = [(_described(posterior, total, after), total) for total in check_guardrails(posterior, after)]
     return api.Outlook(
         expected_gain=gain.mean,
         interval=(gain.lower, gain.upper),
-        expected_return=since_start.mean if _known(posterior.situation, after) else None,
+        expected_return=since_start.mean if _known(posterior.inputs, after) else None,
         blockers=[
             *blockers,
             *(_breach(shown, total.noise_only) for shown, total in totals if total.breached),
-            *_unchecked(posterior.situation, moves),
+            *_unchecked(posterior.inputs, moves),
         ],
         guardrails=[shown for shown, _ in totals],
         moves=list(moves),
@@ -37,9 +37,9 @@ def outlook_of(posterior: Posterior, moves: Sequence[api.Move], blockers: Sequen
 
 def predicted(posterior: Posterior, today: Sequence[float], index: int, move: api.Move) -> api.Move:
     """A move that a person chose, with what it is expected to do on its own and what its steps will cost."""
-    effects = posterior.effects(index, [move.low, move.to, move.high], posterior.situation.point(today))
+    effects = posterior.effects(index, [move.low, move.to, move.high], posterior.inputs.point(today))
     moved = move.to != move.from_
-    unread = " It has no reading yet, so the effect is unknown." * (moved and not posterior.situation.measured(index))
+    unread = " It has no reading yet, so the effect is unknown." * (moved and not posterior.inputs.measured(index))
     return move.model_copy(
         update={
             "expected_gain": float(effects.mean[1]),
@@ -72,7 +72,7 @@ def _known(inputs: PolicyInput, values: Sequence[float], metric: int = 0) -> boo
 
 
 def _described(posterior: Posterior, total: GuardrailCheck, values: Sequence[float]) -> api.GuardrailTotal:
-    guardrail, inputs = total.guardrail, posterior.situation
+    guardrail, inputs = total.guardrail, posterior.inputs
     known = _known(inputs, values, guardrail.metric)
     return api.GuardrailTotal(
         metric=inputs.metrics[guardrail.metric],

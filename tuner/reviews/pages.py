@@ -72,7 +72,7 @@ def _amendments(form: dict[str, str]) -> dict[str, Any]:
 
 def _page(request: Request, call: Reading, review_id: int, amended: Outlook | None) -> Response:
     found = routes.get_review(call, review_id)
-    read = call.program.period(found.period).posts if found.period else ()
+    read = call.program.period(found.period).stations if found.period else ()
     stations = {station.parameter: station.tested_on(found.through) for station in read if found.through}
     shown = {move.parameter: move for move in (amended or found).moves}
     notes = list_notes(call.home, call.program, "parameter").notes

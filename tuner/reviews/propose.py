@@ -12,7 +12,7 @@ from tuner.errors import Conflict
 from tuner.evidence.estimates import estimates
 from tuner.evidence.models import EstimateRow
 from tuner.evidence.novelty import trends
-from tuner.evidence.policy_input import situation_of
+from tuner.evidence.policy_input import policy_input_of
 from tuner.evidence.posterior import curve_of
 from tuner.programs.models import Parameter
 from tuner.programs.parameters import without_harm
@@ -100,12 +100,12 @@ def _store(edit: Edit, row: ReviewRow, outdated: str | None) -> api.Review:
 
 
 def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers: list[str]) -> api.Outlook:
-    inputs, too_few = situation_of(home, program), _too_few_days(home, program, readings)
+    inputs, too_few = policy_input_of(home, program), _too_few_days(home, program, readings)
     if too_few:
         inputs = replace(inputs, stations=tuple(replace(one, movable=False) for one in inputs.stations))
     weights = None if blockers else home.learn_weights(home, program)[0]
     proposal, opposed = unopposed(home, program, inputs, weights)
-    posterior, today = proposal.beliefs, served_today(program)
+    posterior, today = proposal.posterior, served_today(program)
     unsettled = {
         one.parameter: f" {one.sentence}"
         for one in trends(home, program, metric=OBJECTIVE).trends
@@ -115,11 +115,11 @@ def _propose(home: Home, program: Program, readings: list[EstimateRow], blockers
     for row in readings:
         by_parameter[row.parameter].append(row)
     ranks = 1 + np.argsort([-move.importance for move in proposal.moves], kind="stable").argsort()
-    moves, proposed = [], posterior.situation.point([move.served.current for move in proposal.moves])
+    moves, proposed = [], posterior.inputs.point([move.served.current for move in proposal.moves])
     for index, (parameter, move) in enumerate(zip(program.parameters, proposal.moves, strict=True)):
         low, to, high = (typed(parameter, value) for value in without_harm(parameter, move.served))
         curve = (
-            curve_of(posterior, index, posterior.situation.before_move(index, proposed))
+            curve_of(posterior, index, posterior.inputs.before_move(index, proposed))
             if move.detectable is not None
             else None
         )

@@ -9,7 +9,7 @@ import numpy as np
 from analysis import policy
 from tuner.clock import DAY
 from tuner.evidence.history import PeriodResult, measured_in, piece_of
-from tuner.evidence.policy_input import situation_of
+from tuner.evidence.policy_input import policy_input_of
 from tuner.measure.reduced import lacking
 from tuner.measure.results import Track
 from tuner.programs import pulls
@@ -39,11 +39,11 @@ def pull_in_harmful(home: Home, name: str) -> None:
 
 def evidence_so_far(home: Home, program: Program, measured: PeriodResult) -> policy.PeriodReadings:
     """What each station will serve tomorrow, with its burn-in readings if they are of exactly those values."""
-    tomorrow = {record.parameter: record.on(program.today + DAY) for record in measured.period.posts}
+    tomorrow = {record.parameter: record.on(program.today + DAY) for record in measured.period.stations}
     usable = {
         record.parameter: station
-        for station, record in enumerate(measured.posts)
-        if measured.trusted[station] and not record.halts and record.served == tomorrow[record.parameter].served
+        for station, record in enumerate(measured.stations)
+        if measured.trusted[station] and not record.pauses and record.served == tomorrow[record.parameter].served
     }
     stations = [usable.get(one.name, -1) for one in program.parameters]
     contrasts = measured.contrast_if_enough_units()
@@ -66,9 +66,9 @@ def _due(home: Home, program: Program, measured: PeriodResult) -> Iterator[Pull]
     read = np.isfinite(so_far.effect[:, 0])
     if not read.any():
         return
-    wanted = policy.pull_in(situation_of(home, program), so_far)
+    wanted = policy.pull_in(policy_input_of(home, program), so_far)
     for index, side in np.argwhere(read).tolist():
-        record = measured.period.post(program.parameters[index].name)
+        record = measured.period.station(program.parameters[index].name)
         assert record is not None
         before, after = record.on(since).served[2 * side], wanted[index][2 * side]
         after = round(after) if isinstance(before, int) else float(after)  # as served, whatever edit is waiting

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from analysis import policy
 from analysis.policy.proposal import Proposal
-from tuner.evidence.policy_input import situation_of
+from tuner.evidence.policy_input import policy_input_of
 from tuner.programs.models import ProgramSettings
 from tuner.programs.state import Program
 from tuner.reviews.models import Reweighting
@@ -34,14 +34,14 @@ def unopposed(
     if weights is None:
         return proposal, held
     with_new_weights = replace(program, settings=reweighted(program.settings, weights))
-    posterior = policy.Posterior(situation_of(home, with_new_weights))
+    posterior = policy.Posterior(policy_input_of(home, with_new_weights))
     today = [one.value for one in program.parameters]
     while True:  # holding one station can change the others' moves
         opposed = {
             index: f"Hold at {today[index]}: today's weights favour {to:g}, but the proposed weights oppose it."
             for index, to in enumerate(move.served.current for move in proposal.moves)
             if to != today[index] and index not in held
-            if posterior.effects(index, [to], posterior.situation.current_places).mean[0] < 0
+            if posterior.effects(index, [to], posterior.inputs.current_positions).mean[0] < 0
         }
         if not opposed:
             return proposal, held

@@ -4,7 +4,7 @@ from datetime import date
 
 from tuner.alerts.checks import alerts
 from tuner.evidence.history import history, measured_in
-from tuner.evidence.policy_input import beliefs_of
+from tuner.evidence.policy_input import posterior_of
 from tuner.programs.state import Program
 from tuner.reviews import models as api
 from tuner.reviews.outlook import outlook_of
@@ -43,7 +43,7 @@ def why_outdated(home: Home, program: Program, row: ReviewRow) -> str | None:
 
 def rechecked(home: Home, program: Program, outlook: api.Outlook) -> api.Outlook:
     """The same proposal with today's blockers. If those differ, also with the guardrail totals behind them."""
-    today = outlook_of(beliefs_of(home, program), outlook.moves, data_blockers(home, program))
+    today = outlook_of(posterior_of(home, program), outlook.moves, data_blockers(home, program))
     if today.blockers == outlook.blockers:
         return outlook
     return outlook.model_copy(update={"blockers": today.blockers, "guardrails": today.guardrails})

@@ -55,8 +55,8 @@ class CachedConfig:
     program: Program
 
     @cached_property
-    def lineup(self) -> ServingConfig:
-        return self.program.lineup() if self.program.started else ServingConfig(0, ())
+    def config(self) -> ServingConfig:
+        return self.program.config() if self.program.started else ServingConfig(0, ())
 
     @cached_property
     def payload(self) -> bytes:
@@ -66,8 +66,10 @@ class CachedConfig:
             pulled = [pull.since for pull in period.pulls if pull.since <= self.program.today]
             changed_on = max(pulled, default=period.starts_on)
             midnight = datetime.combine(changed_on, datetime.min.time(), ZoneInfo(self.program.settings.timezone))
-            updated = midnight.astimezone(UTC) + timedelta(seconds=sum(len(post.halts) for post in period.posts))
-        return to_json(to_payload(self.lineup) | {"dateUpdated": updated})
+            updated = midnight.astimezone(UTC) + timedelta(
+                seconds=sum(len(station.pauses) for station in period.stations)
+            )
+        return to_json(to_payload(self.config) | {"dateUpdated": updated})
 
 
 class ConfigCache:
@@ -81,25 +83,25 @@ class ConfigCache:
         """For the named program, or else the token's own."""
         home = self._home
         if found := self._recent.get((secret, name)):
-            writes, read_at, caller, shelf = found
-            same_day = home.rehearsal or shelf.program.today == clock.today_in(shelf.program.settings.timezone)
+            writes, read_at, caller, cached = found
+            same_day = home.rehearsal or cached.program.today == clock.today_in(cached.program.settings.timezone)
             if same_day and writes == home.database.writes and time.monotonic() - read_at < FRESH_SECONDS:
-                return caller, shelf
+                return caller, cached
         as_of = home.database.writes, time.monotonic()
         if self._retry_at is not None:
             if time.monotonic() < self._retry_at and (known := self._last_known(secret, name)):
                 return known
             self._retry_at = time.monotonic() + PROBE_SECONDS
         try:
-            caller, shelf = await anyio.to_thread.run_sync(self._read, secret, name, limiter=self._threads)
+            caller, cached = await anyio.to_thread.run_sync(self._read, secret, name, limiter=self._threads)
         except DATABASE_FAULTS:
             self._retry_at = time.monotonic() + FRESH_SECONDS
             if known := self._last_known(secret, name):
                 return known
             raise
         self._retry_at = None
-        self._recent[secret, name] = (*as_of, caller, shelf)
-        return caller, shelf
+        self._recent[secret, name] = (*as_of, caller, cached)
+        return caller, cached
 
     def _last_known(self, secret: str, name: str | None) -> tuple[tokens.Caller, CachedConfig] | None:
         """Better than an error, on which apps fall back to compiled-in values. A scheduled period still begins."""
@@ -111,12 +113,12 @@ class ConfigCache:
                 caller.require(name or program.name, "serve", "read")
                 if not self._home.rehearsal:
                     program = replace(program, today=clock.today_in(program.settings.timezone))
-                return caller, self._shelf(program)
+                return caller, self._config(program)
         return None
 
-    def _shelf(self, program: Program) -> CachedConfig:
+    def _config(self, program: Program) -> CachedConfig:
         return self._home.remember(
-            ("shelf", program.name), (program.version, program.today), lambda: CachedConfig(program)
+            ("served", program.name), (program.version, program.today), lambda: CachedConfig(program)
         )
 
     def _read(self, secret: str, name: str | None) -> tuple[tokens.Caller, CachedConfig]:
@@ -126,26 +128,26 @@ class ConfigCache:
                 raise Forbidden("This route needs one program's token. Issue one with the role serve.")
             caller.require(name, "serve", "read")
             program = load_within(self._home, session, name)
-        return caller, self._shelf(program)
+        return caller, self._config(program)
 
 
 @router.get("/api/v1/programs/{program}/assignments/{unit_id:path}", response_model=Assignment)
 async def get_assignment(
     request: Request, secret: Secret, program: Named, unit_id: Annotated[str, Path(min_length=1, max_length=LONGEST_ID)]
 ) -> Response:
-    _, shelf = await request.app.state.shelves.get(secret, program)
-    period = shelf.program.serving(shelf.program.today)
-    values, buckets = shelf.lineup.assign(unit_id)
+    _, cached = await request.app.state.shelves.get(secret, program)
+    period = cached.program.serving(cached.program.today)
+    values, buckets = cached.config.assign(unit_id)
     return _json(to_json({"period": period.number, "values": values, "buckets": buckets}))
 
 
 @router.get("/api/features/{token}", response_model=api.Features, responses={304: {}})
 async def get_features(request: Request, token: str) -> Response:
     """For GrowthBook's SDKs. It shows every salt and value, so it is for servers, and it never has tomorrow's."""
-    caller, shelf = await request.app.state.shelves.get(tokens.digest(token))
+    caller, cached = await request.app.state.shelves.get(tokens.digest(token))
     if caller.role != "serve":
         raise Forbidden(f"Only a serve token may appear in a URL. This one has the role {caller.role}: revoke it.")
-    return _unless_held(request, shelf.payload)
+    return _unless_held(request, cached.payload)
 
 
 @router.post("/ofrep/v1/evaluate/flags", response_model=api.Flags, **OFREP)
@@ -164,7 +166,7 @@ async def evaluate_flag(request: Request, secret: Secret, key: str) -> Response:
 
 async def _evaluate(request: Request, secret: str, key: str | None) -> list[dict[str, Any]] | Response:
     """OFREP has its own error format, so the body is parsed here."""
-    _, shelf = await request.app.state.shelves.get(secret)
+    _, cached = await request.app.state.shelves.get(secret)
     try:
         unit_id = api.EvaluationRequest.model_validate_json(await request.body() or b"{}").context.targeting_key
     except ValidationError as error:
@@ -174,17 +176,17 @@ async def _evaluate(request: Request, secret: str, key: str | None) -> list[dict
         return _flag_error(key, "TARGETING_KEY_MISSING", "Send the unit's id as context.targetingKey.")
     if len(str(unit_id)) > LONGEST_ID:
         return _flag_error(key, "INVALID_CONTEXT", f"A unit id has at most {LONGEST_ID:,} characters.")
-    values, buckets = shelf.lineup.assign(str(unit_id))
+    values, buckets = cached.config.assign(str(unit_id))
     return [
         {
-            "key": offer.parameter,
-            "value": values[offer.parameter],
-            "reason": "STATIC" if offer.salt is None else "SPLIT",
-            "variant": buckets[offer.parameter],
-            "metadata": {"period": shelf.lineup.period},
+            "key": parameter.parameter,
+            "value": values[parameter.parameter],
+            "reason": "STATIC" if parameter.salt is None else "SPLIT",
+            "variant": buckets[parameter.parameter],
+            "metadata": {"period": cached.config.period},
         }
-        for offer in shelf.lineup.offers
-        if key in (None, offer.parameter)
+        for parameter in cached.config.parameters
+        if key in (None, parameter.parameter)
     ]
 
 

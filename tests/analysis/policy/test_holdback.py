@@ -35,12 +35,12 @@ def test_a_precise_holdback_overrules_the_stations_and_a_noisy_one_does_not(read
 
 @either
 def test_values_that_the_holdback_shows_to_be_worse_are_given_up_and_not_proposed_again(policy):
-    situation = moved(-0.03, 0.002)
-    back = policy(situation)
+    inputs = moved(-0.03, 0.002)
+    back = policy(inputs)
     assert currents(back) == [0.5]
     assert back.gain.mean == pytest.approx(0.03, abs=0.005)
     assert "by the holdback, today's values do" in back.moves[0].reason
-    again = replace(situation, history=(*situation.history, period([[-0.02, 0.02]])))
+    again = replace(inputs, history=(*inputs.history, period([[-0.02, 0.02]])))
     assert currents(policy(with_station(again, served=Served(0.3, 0.5, 0.7)))) == [0.5]
 
 

@@ -47,8 +47,8 @@ def all_pairs(effects, se, count) -> Pairs:
     return Pairs(Estimates(np.array(effects), np.full_like(effects, se)), np.arange(count), count)
 
 
-def with_station(situation: PolicyInput, **changes) -> PolicyInput:
-    return replace(situation, stations=(replace(situation.stations[0], **changes), *situation.stations[1:]))
+def with_station(inputs: PolicyInput, **changes) -> PolicyInput:
+    return replace(inputs, stations=(replace(inputs.stations[0], **changes), *inputs.stations[1:]))
 
 
 def currents(proposal) -> list[float]:
@@ -82,7 +82,7 @@ def test_an_unmovable_station_keeps_its_values_but_counts_in_the_return(policy):
     proposal = policy(with_station(program(period([[-0.02, 0.01]] * 2)), movable=False))
     assert proposal.moves[0].served == MIDDLE
     assert proposal.moves[1].served.current > 0.5
-    assert proposal.beliefs.change([0.3, 0.5], [0.5, 0.5]).mean == pytest.approx(0.02, rel=0.1)
+    assert proposal.posterior.change([0.3, 0.5], [0.5, 0.5]).mean == pytest.approx(0.02, rel=0.1)
 
 
 @either
@@ -90,13 +90,13 @@ def test_narrowed_bounds_keep_history_and_are_obeyed(policy):
     narrowed = with_station(program(period([[-0.02, 0.02]])), space=Space(0.4, 0.6), served=Served(0.4, 0.5, 0.6))
     proposal = policy(narrowed)
     assert 0.4 <= min(proposal.moves[0].served) <= max(proposal.moves[0].served) <= 0.6
-    assert proposal.beliefs.change([0.5], [0.6]).mean == pytest.approx(0.01, abs=0.003)
+    assert proposal.posterior.change([0.5], [0.6]).mean == pytest.approx(0.01, abs=0.003)
 
 
 @either
 def test_a_switch_starts_at_a_bound_and_flips(policy):
-    situation = program(period([[0, 0.02]], values=(0, 0, 1)), space=Space(0, 1, integer=True))
-    assert policy(situation).moves[0].served[1:] == (1, 1)
+    inputs = program(period([[0, 0.02]], values=(0, 0, 1)), space=Space(0, 1, integer=True))
+    assert policy(inputs).moves[0].served[1:] == (1, 1)
 
 
 @pytest.mark.parametrize("scale", [1e-3, 25])
@@ -123,13 +123,13 @@ def test_any_history_gives_finite_values_within_what_was_served(policy, seed):
         effects[rng.random(effects.shape) < 0.15] = np.nan
         pairs = all_pairs(se * 7 * rng.standard_normal((count * (count - 1) // 2, 2)), se, count) if seed % 2 else None
         history.append(replace(period(effects, se, values, 20.0 * age, rng.integers(1, 60)), pairs=pairs))
-    situation = program(*history, guardrails=(Guardrail(1, -1, se * (seed % 3)),))
-    stations = tuple(replace(s, space=space) for s, space in zip(situation.stations, spaces, strict=True))
-    situation = replace(situation, stations=stations)
+    inputs = program(*history, guardrails=(Guardrail(1, -1, se * (seed % 3)),))
+    stations = tuple(replace(s, space=space) for s, space in zip(inputs.stations, spaces, strict=True))
+    inputs = replace(inputs, stations=stations)
 
-    proposal = policy(situation)
-    assert policy(situation).moves == proposal.moves
-    assert not check_guardrails(proposal.beliefs, currents(proposal))[0].breached
+    proposal = policy(inputs)
+    assert policy(inputs).moves == proposal.moves
+    assert not check_guardrails(proposal.posterior, currents(proposal))[0].breached
     assert np.isfinite(astuple(proposal.gain)).all()
     for i, (move, space) in enumerate(zip(proposal.moves, spaces, strict=True)):
         low, current, high = move.served
@@ -138,12 +138,12 @@ def test_any_history_gives_finite_values_within_what_was_served(policy, seed):
         assert served.min() <= current <= served.max()
         assert not space.integer or all(value == round(value) for value in move.served)
         assert np.isfinite([move.expected_gain, move.step_cost, move.importance]).all()
-        assert np.isfinite(astuple(proposal.beliefs.curve(i, situation.current_places, 1)[1])).all()
+        assert np.isfinite(astuple(proposal.posterior.curve(i, inputs.current_positions, 1)[1])).all()
 
 
 def test_a_curve_passes_through_precise_readings():
-    situation = program(period([[-0.03, 0.01]], se=0.0001))
-    values, curve = Posterior(situation).curve(0, situation.current_places)
+    inputs = program(period([[-0.03, 0.01]], se=0.0001))
+    values, curve = Posterior(inputs).curve(0, inputs.current_positions)
     assert np.interp(MIDDLE, values, curve.mean) == pytest.approx([-0.03, 0, 0.01], abs=0.001)
     tried, untried = np.interp([0.7, 1.0], values, curve.upper - curve.lower)
     assert untried > 5 * tried
@@ -152,7 +152,7 @@ def test_a_curve_passes_through_precise_readings():
 def test_a_clear_interaction_enters_the_move_and_the_return():
     alone = period([[-0.02, 0.01]] * 2)
     paired = adaptive(program(replace(alone, pairs=all_pairs([[-0.01]], 0.0005, 2))))
-    assert paired.beliefs.response().since_start(np.array([[0.7, 0.7]])).mean == pytest.approx([0.01], abs=0.002)
+    assert paired.posterior.response().since_start(np.array([[0.7, 0.7]])).mean == pytest.approx([0.01], abs=0.002)
     assert sum(currents(paired)) < sum(currents(adaptive(program(alone)))) - 0.05
     assert sum(move.expected_gain for move in paired.moves) == pytest.approx(paired.gain.mean)
 
@@ -198,7 +198,7 @@ def test_small_harms_add_up_against_the_limit(policy):
     proposal = policy(program(reading, guardrails=(Guardrail(1, +1, 0.01),)))
     assert 1.5 < sum((value - 0.5) / 0.2 for value in currents(proposal)) < 5
     assert any("latency" in move.reason for move in proposal.moves)
-    (everything,) = check_guardrails(proposal.beliefs, [0.7] * 10)
+    (everything,) = check_guardrails(proposal.posterior, [0.7] * 10)
     assert (everything.breached, everything.noise_only) == (True, False)
     assert everything.total.mean == pytest.approx(0.02, rel=0.15)
 
@@ -206,7 +206,7 @@ def test_small_harms_add_up_against_the_limit(policy):
 def test_noise_alone_can_block_and_says_so():
     reading = period([[[-0.01, 0.01], [0, 0]]], se=[0.001, 0.05])
     proposal = adaptive(program(reading, guardrails=(Guardrail(1, -1, 0.01),)))
-    assert check_guardrails(proposal.beliefs, [0.7])[0].noise_only
+    assert check_guardrails(proposal.posterior, [0.7])[0].noise_only
     assert "noise" in proposal.moves[0].reason
 
 
@@ -214,8 +214,8 @@ def test_past_the_limit_holding_and_retreating_are_allowed():
     reading = period([[[-0.01, 0.01], [-0.02, 0.02]]])
     past = with_station(program(reading, guardrails=(Guardrail(1, +1, 0.01),)), start=0.3)
     proposal = adaptive(past)
-    assert [check_guardrails(proposal.beliefs, [v])[0].breached for v in (0.45, 0.5, 0.55)] == [0, 0, 1]
-    assert check_guardrails(proposal.beliefs, currents(proposal))[0].bound <= 0.01
+    assert [check_guardrails(proposal.posterior, [v])[0].breached for v in (0.45, 0.5, 0.55)] == [0, 0, 1]
+    assert check_guardrails(proposal.posterior, currents(proposal))[0].bound <= 0.01
     assert 0.3 < currents(proposal)[0] < 0.42
 
 
@@ -250,15 +250,15 @@ def test_a_side_ventures_past_the_tried_range_only_where_it_is_not_known_to_be_w
 def test_no_side_is_expected_to_pass_a_limit(policy, movable, direction):
     """The high side gains, but costs twice the limit. A resumed station is not movable."""
     reading = period([[[-0.02, 0.02], [-0.3 * direction, 0.3 * direction]]])
-    situation = with_station(program(reading, guardrails=(Guardrail(1, direction, 0.15),)), movable=movable)
-    for low, _, high in (policy(situation).moves[0].served, *resize(situation)):
+    inputs = with_station(program(reading, guardrails=(Guardrail(1, direction, 0.15),)), movable=movable)
+    for low, _, high in (policy(inputs).moves[0].served, *resize(inputs)):
         assert low < high <= 0.605
 
 
 def test_an_integer_gives_up_a_side_that_one_unit_takes_past_the_limit():
     reading = period([[[-0.02, 0.02], [-0.3, 0.3]]], values=(2, 3, 4))
-    situation = program(reading, space=Space(1, 5, integer=True), guardrails=(Guardrail(1, +1, 0.15),))
-    assert adaptive(situation).moves[0].served[1:] == (3, 3)
+    inputs = program(reading, space=Space(1, 5, integer=True), guardrails=(Guardrail(1, +1, 0.15),))
+    assert adaptive(inputs).moves[0].served[1:] == (3, 3)
 
 
 @either
@@ -269,8 +269,8 @@ def test_sides_that_were_stopped_before_any_reading_are_halved(policy):
 
 @either
 def test_halved_sides_follow_a_value_that_is_set_by_hand(policy):
-    situation = program(period([np.full((2, 2), np.nan), np.zeros((2, 2))]), guardrails=(Guardrail(1, +1, 0.15),))
-    by_hand = with_station(situation, served=Served(0.6, 0.8, 1.0), movable=False)
+    inputs = program(period([np.full((2, 2), np.nan), np.zeros((2, 2))]), guardrails=(Guardrail(1, +1, 0.15),))
+    by_hand = with_station(inputs, served=Served(0.6, 0.8, 1.0), movable=False)
     assert policy(by_hand).moves[0].served == (0.7, 0.8, 0.9)
 
 
@@ -283,10 +283,10 @@ def test_steps_do_not_grow_while_a_guardrail_has_no_reading(policy):
 
 def test_a_harmless_gain_is_kept_when_another_value_puts_the_limit_out_of_reach():
     reading = period([[[0, 0], [-0.03, 0.03]], [[-0.03, 0.0], [0, 0]]])
-    situation = program(reading, guardrails=(Guardrail(1, +1, 0.02),))
-    situation = with_station(situation, served=Served(1, 1, 1), movable=False)
-    fixed, harmless = situation.stations
-    proposal = adaptive(replace(situation, stations=(fixed, replace(harmless, start=0.3))))
+    inputs = program(reading, guardrails=(Guardrail(1, +1, 0.02),))
+    inputs = with_station(inputs, served=Served(1, 1, 1), movable=False)
+    fixed, harmless = inputs.stations
+    proposal = adaptive(replace(inputs, stations=(fixed, replace(harmless, start=0.3))))
     assert currents(proposal)[1] >= 0.5
 
 
@@ -327,9 +327,9 @@ def test_a_sliding_peak_is_found_where_it_is_today(speed):
 
 
 def test_a_guardrail_binds_on_a_widened_interval():
-    situation = program(period([[[-0.02, 0.02], [-0.01, 0.01]]]), guardrails=(Guardrail(1, +1, 0.05),))
-    beliefs = Posterior(situation)
-    (total,) = check_guardrails(beliefs, [0.7])
-    band = beliefs.effects(0, [0.7], situation.current_places, 1)
+    inputs = program(period([[[-0.02, 0.02], [-0.01, 0.01]]]), guardrails=(Guardrail(1, +1, 0.05),))
+    posterior = Posterior(inputs)
+    (total,) = check_guardrails(posterior, [0.7])
+    band = posterior.effects(0, [0.7], inputs.current_positions, 1)
     assert total.total.mean == pytest.approx(0.01, abs=0.001)
     assert total.bound - total.total.mean == pytest.approx(1.4 * (band.upper - band.mean)[0], rel=0.01)

@@ -40,9 +40,9 @@ def test_a_value_that_was_pulled_is_not_tried_again_for_four_months():
     ids=["too soon to tell", "fading", "a cliff", "harmful after burn-in too"],
 )
 def test_after_two_pulls_a_dip_gets_time_to_fade(measured, days, day_before, left_alone):
-    situation = program(*(pulled([[measured, 0]], age=age) for age in (42.0, 12.0)))
+    inputs = program(*(pulled([[measured, 0]], age=age) for age in (42.0, 12.0)))
     so_far = replace(period([[-0.05, 0]]), days=days, day_before=np.array([[day_before, 0]]))
-    assert (pull_in(situation, so_far) == [MIDDLE]) == left_alone
+    assert (pull_in(inputs, so_far) == [MIDDLE]) == left_alone
 
 
 @pytest.mark.parametrize("policy", POLICIES.values(), ids=POLICIES)

@@ -8,7 +8,7 @@ from analysis.estimation.shifts import Sum, find_shifts
 from tests.service import TOKEN, days, summaries
 from tests.tuner.web.test_pages import Browser
 from tuner.cli import main
-from tuner.evidence.policy_input import situation_of
+from tuner.evidence.policy_input import policy_input_of
 from tuner.programs.records import load
 
 LAST_THREE = ["2026-01-11", "2026-01-12", "2026-01-13"]
@@ -60,7 +60,7 @@ def test_excluding_or_accepting_lifts_the_blocker(service, client, month, monkey
     assert client.reopen_alert("feed", alert["id"]).alerts[0].blocks
     service.patch("parameters/a", {"step": 0.2}, when="tomorrow")
     home = service.http.app.state.home
-    assert np.isnan(situation_of(home, load(home, "feed")).history[0].effect).all()
+    assert np.isnan(policy_input_of(home, load(home, "feed")).history[0].effect).all()
 
 
 def test_weekends_and_a_change_from_before_the_period_are_usual(service, month):

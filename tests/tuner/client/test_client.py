@@ -101,10 +101,12 @@ def test_every_shape_of_dataframe_gives_the_rows_of_the_plain_file(client, tmp_p
 
 def test_awkward_ids_are_assigned_as_they_hash(client):
     stations = client.stations("feed")
-    offers = tuple(ParameterConfig(s.parameter, (s.low, s.current, s.high), s.salt, 0.5) for s in stations.itertuples())
-    lineup = ServingConfig(1, offers, stations.attrs["holdback"]["share"], stations.attrs["holdback"]["salt"])
+    parameters = tuple(
+        ParameterConfig(s.parameter, (s.low, s.current, s.high), s.salt, 0.5) for s in stations.itertuples()
+    )
+    config = ServingConfig(1, parameters, stations.attrs["holdback"]["share"], stations.attrs["holdback"]["salt"])
     for unit_id in ["a/b", "..", ".", "../x", "50%", "%2F", "a?b#c", "a b+", "é😀", "/", "007", 7]:
-        assert client.assign("feed", unit_id).buckets == lineup.assign(str(unit_id))[1], unit_id
+        assert client.assign("feed", unit_id).buckets == config.assign(str(unit_id))[1], unit_id
     with pytest.raises(errors.InvalidInput, match="not a unit id"):
         client.assign("feed", 7.0)
 

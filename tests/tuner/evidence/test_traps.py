@@ -6,7 +6,7 @@ import pytest
 
 from tests.service import days, numbers, one_day, unit_ids
 from tuner.evidence.history import measured_in, piece_of
-from tuner.evidence.policy_input import situation_of
+from tuner.evidence.policy_input import policy_input_of
 from tuner.measure.results import Detail
 from tuner.programs.records import load
 
@@ -188,7 +188,7 @@ def test_ids_spelled_otherwise_in_the_app_block_and_never_become_evidence(servic
     service.send(one_day(N, y=noise() + served, bucket_a=np.where(np.arange(N) < 50, LABELS[served + 1], "")))
     assert "differs from the hash" in service.post("reviews")["blockers"][0]
     next_period(service)
-    assert np.isnan(situation_of(*inside(service)).history[0].effect).all()
+    assert np.isnan(policy_input_of(*inside(service)).history[0].effect).all()
     assert "Do not trust a, b" in service.get("estimates", period=1)["notes"][1]
 
 
@@ -212,14 +212,14 @@ def test_periods_that_keep_logged_buckets_are_one_piece_of_evidence(service, rep
         service.send(one_day(N, day, y=noise(9, sd=2) + noise(seed, 0, 0.3) + bucket - 1, bucket_a=LABELS[bucket]))
     assert near(high(service), 0.1)
     assert service.get("estimates")["adjusted"] != repeat
-    variance = situation_of(*inside(service)).history[1].covariance[0, 0, 1, 1]
+    variance = policy_input_of(*inside(service)).history[1].covariance[0, 0, 1, 1]
     assert variance == pytest.approx(high(service)["se"] ** 2 * (2 if repeat else 1), rel=0.02)  # ρ is near 1
 
 
 def test_the_holdback_is_left_out_even_when_it_is_all_there_is(service):
     begin(service, ["a", "b"], holdback=0.3)
-    lineup = inside(service)[1].lineup()
-    held = np.array([lineup.assign(one)[1]["a"] == "holdback" for one in unit_ids(N)])
+    config = inside(service)[1].config()
+    held = np.array([config.assign(one)[1]["a"] == "holdback" for one in unit_ids(N)])
     rows = one_day(N, y=noise() + 100 * held)
     service.send(rows[held])
     assert set(numbers(service.estimates())) == {None}

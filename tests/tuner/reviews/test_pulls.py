@@ -9,7 +9,7 @@ from analysis.space import Served
 from tests.service import TOKEN, days, summaries, unit_ids
 from tests.tuner.compute.test_reduce import lake
 from tests.tuner.web.test_pages import Browser
-from tuner.evidence.policy_input import situation_of
+from tuner.evidence.policy_input import policy_input_of
 from tuner.programs.records import load
 
 IDS = unit_ids(3000)
@@ -22,11 +22,11 @@ def asked(monkeypatch):
     """The evidence given to a fixed rule, which halves a side that is four errors below zero."""
     seen = []
 
-    def halve(situation, so_far):
+    def halve(inputs, so_far):
         seen.append(so_far)
         harmful = so_far.effect[:, 0] < -4 * np.sqrt(np.diagonal(so_far.covariance[:, 0], axis1=1, axis2=2))
         steps = (so_far.values[:, ::2] - so_far.values[:, 1:2]) * np.where(harmful, 0.5, 1)
-        whole = np.array([[one.space.integer] for one in situation.stations])
+        whole = np.array([[one.space.integer] for one in inputs.stations])
         sides = (so_far.values[:, 1:2] + np.where(whole, np.trunc(steps), steps)).round(6)
         return [Served(low, current, high) for (low, high), current in zip(sides, so_far.values[:, 1], strict=True)]
 
@@ -166,7 +166,7 @@ def test_the_last_pull_lands_on_the_first_measured_day_and_slopes_use_its_value(
     assert pulls(service) == [("2026-01-04", "high", 0.6, 0.55)]
     assert service.estimates()["a", "y"]["gradient"]["estimate"] == pytest.approx(-10 / (30.5 / 3))
     home = service.http.app.state.home
-    assert situation_of(home, load(home, "feed")).history[0].values.tolist() == [[0.4, 0.5, 0.55]]
+    assert policy_input_of(home, load(home, "feed")).history[0].values.tolist() == [[0.4, 0.5, 0.55]]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from tests.service import TOKEN, days, summaries
 from tests.tuner.web.test_pages import Browser
-from tuner.evidence.policy_input import situation_of
+from tuner.evidence.policy_input import policy_input_of
 from tuner.programs.records import load
 
 GUARDED = [{"name": "y", "weight": 1}, {"name": "reports", "max_rise": 0.02}]
@@ -209,7 +209,7 @@ def test_values_that_a_pause_kept_from_being_served_are_not_evidence(service):
     service.clock("2026-02-12")
     service.send(summaries("2026-02-11", "b", since="2026-02-02"), to="summaries")
     home = service.http.app.state.home
-    assert situation_of(home, load(home, "feed")).history[-1].values[0].tolist() == [0.5] * 3
+    assert policy_input_of(home, load(home, "feed")).history[-1].values[0].tolist() == [0.5] * 3
 
 
 def test_a_server_down_over_its_review_day_opens_exactly_one_review(start_service):
