@@ -92,13 +92,13 @@ def test_json_sent_as_something_else_is_told_so(service):
 
 
 def test_names_are_not_taken_twice(running):
-    running.station("/programs", FILE, 409)
-    running.station("parameters", FILE["parameters"][0], 409)
-    running.station("parameters", FILE["parameters"][0] | {"name": "A"}, 409)
+    running.post("/programs", FILE, 409)
+    running.post("parameters", FILE["parameters"][0], 409)
+    running.post("parameters", FILE["parameters"][0] | {"name": "A"}, 409)
 
 
 def test_edits_wait_for_an_approval_unless_they_ask_for_tomorrow(running):
-    running.station("parameters", {"name": "c", "value": 5, "min": 0, "max": 10})
+    running.post("parameters", {"name": "c", "value": 5, "min": 0, "max": 10})
     running.patch("parameters/a", {"value": 0.8})
     assert running.get("stations", date="2026-01-11")["period"] == 1
     assert {alert["parameter"] for alert in running.alerts("pending_edit")} == {"a", "c"}
@@ -120,13 +120,13 @@ def test_narrowing_bounds_keeps_the_history(running):
     assert all(0.55 <= value <= 0.58 for value in three(running.stations()["a"]))
     assert three(running.stations("2026-01-05")["a"]) == (0.4, 0.5, 0.6)
     assert running.estimates(period=1) == before
-    move = running.station("reviews")["moves"][0]
+    move = running.post("reviews")["moves"][0]
     assert move["curve"]["mean"][-1] > move["curve"]["mean"][0]
 
 
 def test_a_pause_is_immediate_and_changes_no_other_station(running):
     before = [running.get(f"assignments/{unit}") for unit in unit_ids(40)]
-    running.station("parameters/a/pause", {"value": 0.25})
+    running.post("parameters/a/pause", {"value": 0.25})
     after = [running.get(f"assignments/{unit}") for unit in unit_ids(40)]
     assert {(one["buckets"]["a"], one["values"]["a"]) for one in after} == {("current", 0.25), ("holdback", 0.5)}
     assert [one["buckets"]["b"] for one in after] == [one["buckets"]["b"] for one in before]
@@ -137,14 +137,14 @@ def test_a_pause_is_immediate_and_changes_no_other_station(running):
 
 def test_a_pause_also_reaches_a_period_that_is_already_scheduled(running):
     running.patch("parameters/a", {"value": 0.8}, when="tomorrow")
-    running.station("parameters/a/pause")
+    running.post("parameters/a/pause")
     assert three(running.stations("2026-01-11")["a"]) == (0.5, 0.5, 0.5)
 
 
 def test_resuming_restores_the_steps_and_retiring_keeps_serving_the_last_value(running):
-    running.station("parameters/a/pause", {"value": 0.3})
-    running.station("parameters/a/resume")
-    running.station("parameters/b/retire", when="tomorrow")
+    running.post("parameters/a/pause", {"value": 0.3})
+    running.post("parameters/a/resume")
+    running.post("parameters/b/retire", when="tomorrow")
     running.clock("2026-01-11")
     assert three(running.stations()["a"]) == (0.2, 0.3, 0.4)
     assert running.stations()["b"]["state"] == "retired"
