@@ -28,8 +28,8 @@ from tuner.clock import DAY, next_day_of_month
 from tuner.demo import year
 from tuner.demo.users import Users
 from tuner.errors import TunerError
+from tuner.features import parts
 from tuner.programs.models import Stations
-from tuner.web import pages
 
 TOKEN = "admin-token-for-benchmarks"
 TUNER = [sys.executable, "-m", "tuner"]
@@ -181,7 +181,7 @@ class Visit:
 
     def read_everything(self, occasion):
         """Pages first, as people meet them. Work that calls share counts for the first that needs it."""
-        site = [route.path for one in pages.MODULES for route in one.router.routes if "GET" in route.methods]
+        site = [route.path for one in parts("pages") for route in one.router.routes if "GET" in route.methods]
         api = [path for path, methods in self.http.get("/openapi.json").json()["paths"].items() if "get" in methods]
         for path in dict.fromkeys([*(one for one in site if not one.endswith(LEFT_OUT)), *VARIANTS, *api]):
             if path not in EXPORTS or occasion == "repeat":
