@@ -14,6 +14,7 @@ from tuner.compute.row_summary import RowSummary
 from tuner.compute.rows import UnreadableFile, write_rows
 from tuner.errors import Conflict, InvalidInput, NotFound
 from tuner.ingest.models import DataDay, DataDays, Upload
+from tuner.programs.cache import cached
 from tuner.programs.records import Edit, editing, load
 from tuner.programs.state import Program
 from tuner.store.home import Home
@@ -134,18 +135,15 @@ def receipt(edit: Edit, source: str, days: Sequence[date], rows: int, before: in
     return Upload(rows=rows, first_date=first, last_date=last, rows_before=before, rows_after=after, changed=changed)
 
 
+@cached
 def volumes(home: Home, program: Program) -> dict[date, tuple[str, int]]:
     """Each date's source and rows."""
-
-    def count() -> dict[date, tuple[str, int]]:
-        query = select(col(PartRow.date), col(PartRow.source), func.sum(PartRow.rows)).where(
-            PartRow.program_id == program.id
-        )
-        with home.database.read() as session:
-            found = session.exec(query.where(PartRow.stream == "").group_by(col(PartRow.date), PartRow.source))
-            return {day: (source, int(rows)) for day, source, rows in found}
-
-    return home.remember(("volumes", program.id), program.version, count)
+    query = select(col(PartRow.date), col(PartRow.source), func.sum(PartRow.rows)).where(
+        PartRow.program_id == program.id
+    )
+    with home.database.read() as session:
+        found = session.exec(query.where(PartRow.stream == "").group_by(col(PartRow.date), PartRow.source))
+        return {day: (source, int(rows)) for day, source, rows in found}
 
 
 def data_days(home: Home, program: Program, *, verify: bool = False) -> DataDays:

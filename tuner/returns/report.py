@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tuner.evidence.history import require_metric
+from tuner.programs.cache import cached
 from tuner.programs.state import Program
 from tuner.returns import models as api
 from tuner.returns.holdback import holdback_readings, latest, warning_of
@@ -27,13 +28,11 @@ def returns(home: Home, program: Program, metric: str = OBJECTIVE) -> api.Return
     return api.Returns(**dict(chosen.headline), series=chosen.series, holdback_series=chosen.holdback, metrics=metrics)
 
 
+@cached
 def account_of(home: Home, program: Program, metric: str) -> Account:
-    def make() -> Account:
-        timeline = Timeline(home, program, metric)
-        headline = _headline(timeline, return_of(home, program, metric, timeline))
-        return Account(headline, _series(timeline), holdback_readings(timeline))
-
-    return home.remember(("returns", program.id, metric), (program.version, program.today), make)
+    timeline = Timeline(home, program, metric)
+    headline = _headline(timeline, return_of(home, program, metric, timeline))
+    return Account(headline, _series(timeline), holdback_readings(timeline))
 
 
 def return_of(
